@@ -1,0 +1,1 @@
+"""Models and maths. Nothing here imports ComfyUI."""

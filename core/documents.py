@@ -1,0 +1,159 @@
+"""JSON and YAML that people write, read into validated records with errors they can act on."""
+
+import json
+import reprlib
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+import yaml
+from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError, model_validator
+
+from .errors import StemweaveError, suggest
+
+MAX_CHARACTERS = 2_000_000
+MAX_YAML_VALUES = 200_000  # counted with aliases expanded
+
+T = TypeVar("T")
+
+
+class Record(BaseModel):
+    """An immutable part of a document. A null counts as absent; an unknown field is refused."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_fields(cls, data: Any) -> Any:
+        if not isinstance(data, Mapping):
+            return data
+        for key in data:
+            if key not in cls.model_fields and not cls.ignores(str(key), data):
+                raise ValueError(f"unknown field {key!r}. {suggest(str(key), cls.model_fields)}")
+        return {key: value for key, value in data.items() if value is not None}
+
+    @classmethod
+    def ignores(cls, key: str, data: Mapping[str, Any]) -> bool:
+        return False
+
+    def given(self) -> dict[str, Any]:
+        """The fields that were set, as opposed to defaulted."""
+        return {name: value for name, value in self if name in self.model_fields_set}
+
+
+def validate(kind: type[T], data: Any) -> T:
+    """`data` as a `kind`, or an error with a line for each fault."""
+    try:
+        return TypeAdapter(kind).validate_python(data)
+    except ValidationError as error:
+        faults = error.errors()
+        # pydantic also calls a list too short when its only items are faulty
+        causes = [fault for fault in faults if fault["type"] != "too_short"] or faults
+        raise StemweaveError("\n".join(_describe(fault, data) for fault in causes)) from None
+
+
+def _describe(fault: Mapping[str, Any], data: Any) -> str:
+    match fault["type"]:
+        case "value_error":
+            problem = str(fault["ctx"]["error"])
+        case "missing":
+            problem = "this field is required. Add it."
+        case "model_type" | "dict_type":
+            problem = f"expected named fields, got {reprlib.repr(fault['input'])}"
+        case _:
+            problem = fault["msg"].replace("Input should", "should")
+            problem = problem.replace("a valid tuple", "a list").replace("Tuple", "the list")
+            problem += f", got {reprlib.repr(fault['input'])}"
+    place = _place(fault["loc"], data)
+    return f"{place}: {problem}" if place else problem
+
+
+def _place(path: Iterable[str | int], data: Any) -> str:
+    """("sources", 2, "gain") as "source 'rain', gain". Unnamed items count from 1."""
+    place, separator = "", ""
+    for key in path:
+        if isinstance(key, str):
+            data = data.get(key) if isinstance(data, Mapping) else None
+            place, separator = f"{place}{separator}{key}", "."
+            continue
+        data = data[key] if isinstance(data, list | tuple) and key < len(data) else None
+        name = data.get("name", data.get("id")) if isinstance(data, Mapping) else None
+        if name and isinstance(name, str):
+            place = f"{place.removesuffix('s')} {name!r}"
+        else:
+            place = f"{place} item {key + 1}"
+        separator = ", "
+    return place
+
+
+def _unique(pairs: Iterable[tuple[Any, Any]]) -> dict[Any, Any]:
+    fields: dict[Any, Any] = {}
+    for key, value in pairs:
+        if key in fields:
+            raise StemweaveError(f"{key!r} is given twice in one block. Keep one.")
+        fields[key] = value
+    return fields
+
+
+class _TextLoader(yaml.SafeLoader):
+    """Leaves scalars as text for the records to convert, so `no` and `007` stay as typed."""
+
+    yaml_implicit_resolvers = {  # noqa: RUF012
+        first: [entry for entry in entries if entry[0].endswith((":null", ":merge"))]
+        for first, entries in yaml.SafeLoader.yaml_implicit_resolvers.items()
+    }
+
+    def construct_document(self, node: yaml.Node) -> Any:
+        pending, seen = [node], 0
+        while pending:
+            current = pending.pop()
+            if isinstance(current, yaml.MappingNode):
+                _unique((key.value, None) for key, _ in current.value if isinstance(key.value, str))
+                children = [part for pair in current.value for part in pair]
+            else:
+                children = current.value if isinstance(current, yaml.SequenceNode) else []
+            pending += children
+            seen += len(children)
+            if seen > MAX_YAML_VALUES:
+                raise StemweaveError(f"the YAML expands to more than {MAX_YAML_VALUES:,} values")
+        return super().construct_document(node)
+
+
+def parse_document(text: str) -> Any:
+    """JSON if the text opens with a brace, else YAML."""
+    if len(text) > MAX_CHARACTERS:
+        raise StemweaveError(f"the text is longer than {MAX_CHARACTERS:,} characters")
+    text = text.removeprefix("\ufeff")
+    try:
+        if text.lstrip().startswith("{"):
+            return json.loads(text, object_pairs_hook=_unique, strict=False)
+        return yaml.load(text, _TextLoader)
+    except json.JSONDecodeError as error:
+        raise StemweaveError(
+            f"not valid JSON at line {error.lineno}, column {error.colno}: {error.msg}. Look for "
+            'a missing or extra comma, or a quote inside text that should be written \\".'
+        ) from None
+    except yaml.YAMLError as error:
+        raise StemweaveError(f"not valid YAML: {error}") from None
+    except RecursionError:
+        raise StemweaveError("the text is nested too deeply") from None
+
+
+def read_text(path: Path) -> str:
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            return file.read(MAX_CHARACTERS + 1)
+    except UnicodeDecodeError:
+        raise StemweaveError("the file is not UTF-8 text. Save it as UTF-8.") from None
+    except OSError as error:
+        raise StemweaveError(f"cannot be read: {error.strerror}") from None
+
+
+@contextmanager
+def faults_in(subject: object) -> Iterator[None]:
+    """Put `subject`, such as a file's name, in front of the errors raised inside."""
+    try:
+        yield
+    except StemweaveError as error:
+        raise StemweaveError(f"{subject}: {error}") from None

@@ -1,0 +1,16 @@
+"""The one error that users are meant to read."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class StemweaveError(ValueError):
+    """Bad input or wiring. The message names the cause and says what to do."""
+
+
+def suggest(word: str, choices: Iterable[str]) -> str:
+    """A sentence that offers the choice nearest to a wrong word, or else all of them."""
+    by_folded = {choice.casefold(): choice for choice in choices}
+    if nearest := difflib.get_close_matches(word.casefold(), by_folded, n=1):
+        return f"Did you mean {by_folded[nearest[0]]!r}?"
+    return f"Choose from: {', '.join(by_folded.values())}." if by_folded else "There are none."

@@ -1,0 +1,54 @@
+"""File names that work on every system, and files that are either whole or absent."""
+
+import os
+import re
+import unicodedata
+import uuid
+from collections.abc import Iterator
+from itertools import count
+from pathlib import Path
+
+_WINDOWS_DEVICES = re.compile(r"con|prn|aux|nul|com\d|lpt\d", re.IGNORECASE)
+_MAX_NAME_BYTES = 80
+
+
+def portable_name(name: str) -> str:
+    """`name` as one path component without dots. Letters of any script are kept."""
+    kept = "".join(
+        character if unicodedata.category(character)[0] in "LMN" or character == "-" else "_"
+        for character in unicodedata.normalize("NFKC", name)
+    )
+    kept = kept.encode()[:_MAX_NAME_BYTES].decode(errors="ignore").strip("_-") or "unnamed"
+    return f"{kept}_" if _WINDOWS_DEVICES.fullmatch(kept) else kept
+
+
+def numbered(name: str) -> Iterator[str]:
+    """name, name_2, name_3 and so on."""
+    yield name
+    yield from (f"{name}_{number}" for number in count(2))
+
+
+def new_folder(parent: Path, name: str) -> Path:
+    """Create a folder called after `name` that did not exist before."""
+    parent.mkdir(parents=True, exist_ok=True)
+    candidates = numbered(portable_name(name))
+    while True:
+        folder = parent / next(candidates)
+        try:
+            folder.mkdir()
+        except FileExistsError:
+            continue
+        return folder
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    temporary = path.with_name(f".{uuid.uuid4().hex}.partial")
+    try:
+        with temporary.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        temporary.replace(path)
+    finally:
+        temporary.unlink(missing_ok=True)

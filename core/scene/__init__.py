@@ -1,0 +1,1 @@
+"""Scenes: what is seen, what sounds and when. Free of torch, so that checking one is quick."""

@@ -1,0 +1,206 @@
+"""Scene and Source: the one document that the editor, the API and the command line share."""
+
+from collections.abc import Mapping
+from fractions import Fraction
+from typing import Annotated, Any
+
+from pydantic import Field, field_validator, model_validator
+
+from ..documents import Record
+from ..errors import suggest
+from .clip import Clip
+from .method import Method
+from .recipes import PRESETS, Recipe, derived_recipe
+from .values import (
+    MAX_FRAMES,
+    Box,
+    Folded,
+    FrameRate,
+    Frames,
+    Gain,
+    Name,
+    Pixels,
+    Seconds,
+    Seed,
+    Strength,
+    Text,
+    Unit,
+    Windows,
+)
+
+VERSION = 1
+DEFAULT_SECONDS = 10
+MAX_SOURCES = 64
+_TYPED_PRECISION = 1e-3  # seconds by which a window's end may be rounded up
+
+
+class Point(Record):
+    """A click on the source, or with `positive` false on something that is not it."""
+
+    x: Unit
+    y: Unit
+    frame: int = Field(default=0, ge=0)
+    positive: bool = True
+
+
+class Source(Record):
+    name: Name
+    prompt: Text
+    kind: Annotated[str, Folded] = ""
+    windows: Windows = ()
+    window_texts: tuple[str, ...] = ()  # what each window says, for edits; none or one each
+    description: str = ""  # how the other sources exclude this one
+    exclude: str = ""
+    visible: str = ""
+    points: tuple[Point, ...] = ()
+    box: Box | None = None
+    gain: Gain = 1.0
+    in_scene: bool = True
+    recording: str | None = None
+    activation_strength: Strength | None = None
+    activation_peak_strength: Strength | None = None
+    activation_peak_fraction: Unit | None = None
+
+    @model_validator(mode="after")
+    def _windows_in_order(self) -> "Source":
+        if self.window_texts and len(self.window_texts) != len(self.windows):
+            raise ValueError("window_texts needs one entry for each of the windows")
+        order = sorted(range(len(self.windows)), key=self.windows.__getitem__)
+        for field in ("windows", "window_texts"):
+            if values := getattr(self, field):  # the record is frozen, but still being built
+                object.__setattr__(self, field, tuple(values[index] for index in order))
+        return self
+
+    @property
+    def is_visible(self) -> bool:
+        return bool(self.visible.strip() or self.points or self.box)
+
+    @property
+    def carrier_name(self) -> str:
+        """What this source's activation carrier is filed under."""
+        return self.kind or f"source {self.name}"
+
+
+class Picture(Record):
+    prompt: str = ""
+    negative: str = ""
+    entities: tuple[str, ...] = ()
+    width: Pixels = 768
+    height: Pixels = 448
+    fps: FrameRate = Fraction(25)
+    frames: Frames | None = None
+
+
+class Sound(Record):
+    prompt: str = ""
+    negative: str = ""
+
+
+class Scene(Record):
+    version: int = VERSION
+    name: Name = "scene"
+    seed: Seed = 42
+    seconds: Seconds | None = None
+    picture: Picture = Picture()
+    sound: Sound = Sound()
+    sources: tuple[Source, ...] = Field(max_length=MAX_SOURCES)
+    carriers: dict[Annotated[str, Folded], Recipe] = Field(default_factory=dict)
+    method: Method = Method()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_version(cls, data: Any) -> Any:
+        version = data.get("version") if isinstance(data, Mapping) else None
+        if version not in (None, VERSION, str(VERSION)):
+            raise ValueError(
+                f"version: this Stemweave reads version {VERSION} scenes, not {version!r}. "
+                "Update Stemweave."
+            )
+        return data
+
+    @field_validator("carriers", mode="wrap")
+    @classmethod
+    def _distinct_kinds(cls, given: Any, convert: Any) -> Any:
+        recipes = convert(given)
+        if len(recipes) != len(given):
+            raise ValueError("two kinds differ only in letter case or spacing. Rename one.")
+        return recipes
+
+    @model_validator(mode="after")
+    def _consistent(self) -> "Scene":
+        if faults := self._length_faults() or self._source_faults():
+            raise ValueError("\n".join(faults))
+        return self
+
+    def _length_faults(self) -> list[str]:
+        clip = self.clip
+        if not 1 <= clip.frames <= MAX_FRAMES:
+            return [f"seconds: should give from 1 to {MAX_FRAMES:,} frames, got {self.seconds}"]
+        if self.seconds is not None and abs(self.seconds * clip.fps - clip.frames) > 1:
+            return [
+                f"seconds is {self.seconds:g}, but picture.frames gives {clip.seconds:g} s. "
+                "Keep one of the two."
+            ]
+        return []
+
+    def _source_faults(self) -> list[str]:
+        if not self.sources:
+            return ["sources: the list is empty. Add a source with a name and a prompt."]
+        clip, kinds = self.clip, [*self.carriers, *PRESETS]
+        latest = max(clip.seconds, self.seconds or 0) + _TYPED_PRECISION
+        faults = []
+        for index, source in enumerate(self.sources):
+            where = f"source {source.name!r}"
+            if source.name in self.names[:index]:
+                faults.append(f"{where}, name: another source has it too. Rename one.")
+            if source.kind and source.kind not in kinds:
+                faults.append(
+                    f"{where}, kind: {source.kind!r} is unknown. {suggest(source.kind, kinds)} "
+                    "Without a kind, the prompt is used."
+                )
+            faults += [
+                f"{where}, windows: {start:g}-{end:g} ends after the clip's {clip.seconds:g} s. "
+                "Shorten the window or lengthen the scene."
+                for start, end in source.windows
+                if end > latest
+            ]
+            faults += [
+                f"{where}, points: frame {point.frame} is past the last, {clip.frames - 1}"
+                for point in source.points
+                if point.frame >= clip.frames
+            ]
+        return faults
+
+    @property
+    def clip(self) -> Clip:
+        picture = self.picture
+        seconds = DEFAULT_SECONDS if self.seconds is None else self.seconds
+        frames = picture.frames or round(Fraction(str(seconds)) * picture.fps)
+        return Clip(picture.width, picture.height, frames, picture.fps)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(source.name for source in self.sources)
+
+    @property
+    def has_scene_lane(self) -> bool:
+        """Whether an extra lane, never mixed in, carries the sound of the whole scene."""
+        shared = len(self.sources) > 1 and any(source.in_scene for source in self.sources)
+        return shared and self.method.scene_lane != "off"
+
+    @property
+    def lanes(self) -> int:
+        return len(self.sources) + self.has_scene_lane
+
+    def recipe(self, source: Source) -> Recipe:
+        """How to record the source's activation carrier."""
+        if not source.kind:
+            return derived_recipe(source.prompt)
+        return self.carriers.get(source.kind) or PRESETS[source.kind]
+
+    def resolved(self) -> dict[str, Any]:
+        """The scene as JSON data, with its defaults and both forms of its length filled in."""
+        data = self.model_dump(mode="json")
+        data["seconds"] = self.seconds or self.clip.seconds
+        data["picture"]["frames"] = self.clip.frames
+        return data
