@@ -1,0 +1,1 @@
+"""Soundwich: separate audio stems from a frozen audio-video model."""

@@ -1,0 +1,74 @@
+"""A plan says what one denoising step computes: its passes, and how they are guided."""
+
+from dataclasses import dataclass
+
+from einops import rearrange
+from torch import Tensor
+
+from ..guidance import CFG
+from .rewrites import Rewrite
+from .routing import OPEN, Route
+
+
+@dataclass(frozen=True)
+class Pass:
+    """One evaluation of the model. The passes of a step are the batch rows of one forward."""
+
+    video_text: str  # the name of a prompt
+    audio_texts: tuple[str, ...]  # one for each lane
+    rewrites: tuple[Rewrite, ...] = ()
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How one stream's prediction is read from the passes."""
+
+    positive: int
+    negative: int | None = None
+    guidance: CFG = CFG()  # noqa: RUF009
+
+    def __call__(self, rows: Tensor) -> Tensor:
+        if self.negative is None:
+            return rows[self.positive][None]
+        return self.guidance(rows[self.positive], rows[self.negative])[None]
+
+
+@dataclass(frozen=True)
+class Plan:
+    passes: tuple[Pass, ...]
+    video: Reading
+    audio: Reading
+    stems: int  # the lanes that the video hears; one more is the scene lane
+    a2v: Route | None = OPEN  # None skips that attention
+    v2a: Route | None = OPEN
+
+    @property
+    def lanes(self) -> int:
+        return len(self.passes[0].audio_texts)
+
+    @property
+    def video_texts(self) -> list[str]:
+        return [each.video_text for each in self.passes]
+
+    @property
+    def audio_texts(self) -> list[str]:
+        return [text for each in self.passes for text in each.audio_texts]
+
+
+# A latent keeps its lanes on the channel axis, where ComfyUI's nodes leave them alone. The model
+# takes them end to end in time, and the audio VAE as a batch.
+VIDEO_CHANNELS = 128
+AUDIO_CHANNELS = 8
+AUDIO_BINS = 16
+
+
+def fold_lanes(audio: Tensor) -> Tensor:
+    return rearrange(audio, "b (lanes c) t f -> b c (lanes t) f", c=AUDIO_CHANNELS)
+
+
+def unfold_lanes(audio: Tensor, lanes: int) -> Tensor:
+    return rearrange(audio, "b c (lanes t) f -> b (lanes c) t f", lanes=lanes)
+
+
+def split_lanes(audio: Tensor) -> Tensor:
+    return rearrange(audio, "1 (lanes c) t f -> lanes c t f", c=AUDIO_CHANNELS)

@@ -1,0 +1,1 @@
+"""Decoded stems: mixing and export."""

@@ -1,0 +1,57 @@
+"""WAV and MP4 files, through PyAV."""
+
+from fractions import Fraction
+from pathlib import Path
+
+import av
+import torch
+from av.video.reformatter import ColorRange, Colorspace
+from torch import Tensor
+
+from .stems import RATE
+
+FULL_SCALE = 2**23  # of 24-bit PCM
+_BT709 = 1  # FFmpeg's code for these primaries, this transfer and this matrix alike
+
+
+def quantise(waveform: Tensor) -> Tensor:
+    return (waveform * FULL_SCALE).round().clamp(-FULL_SCALE, FULL_SCALE - 1).int()
+
+
+def write_wav(path: Path, pcm: Tensor) -> None:
+    """Write 24-bit samples (2, samples)."""
+    with path.open("wb") as file, av.open(file, "w", format="wav") as container:
+        stream = container.add_stream("pcm_s24le", rate=RATE, layout="stereo")
+        _encode_audio(container, stream, (pcm * 256).T.reshape(1, -1), "s32")
+
+
+def write_mp4(path: Path, frames: Tensor, fps: Fraction, waveform: Tensor) -> None:
+    """Write frames (count, height, width, 3) from 0 to 1 as H.264, with the waveform as AAC."""
+    with path.open("wb") as file, av.open(file, "w", format="mp4") as container:
+        video = container.add_stream("h264", rate=fps, options={"crf": "16"})
+        assert isinstance(video, av.VideoStream)
+        _, video.height, video.width, _ = frames.shape
+        video.pix_fmt = "yuv420p"
+        codec = video.codec_context  # untagged, players would guess the colours from the size
+        codec.colorspace = codec.color_primaries = codec.color_trc = _BT709
+        codec.color_range = ColorRange.MPEG
+        audio = container.add_stream("aac", rate=RATE, layout="stereo")
+        audio.bit_rate = 256_000
+
+        for image in frames:
+            pixels = (image.float().nan_to_num() * 255).round_().clamp_(0, 255).to(torch.uint8)
+            frame = av.VideoFrame.from_ndarray(pixels.cpu().numpy(), format="rgb24").reformat(
+                format="yuv420p", dst_colorspace=Colorspace.ITU709, dst_color_range=ColorRange.MPEG
+            )
+            container.mux(video.encode(frame))
+        container.mux(video.encode(None))
+        _encode_audio(container, audio, waveform, "fltp")
+
+
+def _encode_audio(
+    container: av.container.OutputContainer, stream: av.AudioStream, samples: Tensor, format: str
+) -> None:
+    frame = av.AudioFrame.from_ndarray(samples.contiguous().numpy(), format=format, layout="stereo")
+    frame.sample_rate, frame.pts = RATE, 0
+    container.mux(stream.encode(frame))
+    container.mux(stream.encode(None))

@@ -1,0 +1,121 @@
+"""Stems: equal-length stereo tracks at one rate, with the picture that they belong to."""
+
+from dataclasses import dataclass, replace
+
+import av
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from ..errors import StemweaveError, suggest
+from ..files import numbered
+from ..scene.clip import AUDIO_TOKENS_PER_SECOND, Clip
+from ..scene.scene import Scene
+
+RATE = 48_000
+_MAX_CHANNELS = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Stem:
+    name: str
+    waveform: Tensor  # (2, samples) at RATE
+    gain: float = 1.0  # where the mixer's fader starts; not yet in the waveform
+    applied_gain: float = 1.0  # already in the waveform
+
+
+@dataclass(frozen=True, eq=False)
+class Stems:
+    stems: tuple[Stem, ...] = ()
+    scene: Scene | None = None
+    frames: Tensor | None = None  # (frames, height, width, 3), at the scene's rate
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(stem.name for stem in self.stems)
+
+    @property
+    def mix(self) -> Tensor:
+        return torch.stack([stem.waveform for stem in self.stems]).sum(dim=0)
+
+    def named(self, name: str) -> Stem:
+        if name not in self.names:
+            raise StemweaveError(f"no stem is called {name!r}. {suggest(name, self.names)}")
+        return self.stems[self.names.index(name)]
+
+    def add(
+        self, name: str, waveform: Tensor, rate: int, gain: float = 1.0, origin: str = "its input"
+    ) -> "Stems":
+        """With one more stem, made from audio (channels, samples) of any rate and layout.
+
+        A scene fixes the length. Without one, all the stems are as long as the longest.
+        """
+        name = next(free for free in numbered(name) if free not in self.names)
+        warnings = self.warnings
+        if not waveform.isfinite().all():
+            waveform = torch.zeros_like(waveform)
+            warnings += (
+                f"Stem {name!r} came from {origin} with non-finite values, so it is silent.",
+            )
+        waveform = to_stereo(waveform, rate)
+        stems = (*self.stems, Stem(name, waveform, gain))
+        if self.scene:
+            length, rendered = (
+                c.samples(RATE) for c in (self.scene.clip, self.scene.clip.padded())
+            )
+            if waveform.shape[1] > rendered + RATE // AUDIO_TOKENS_PER_SECOND:
+                warnings += (f"Stem {name!r} is longer than the scene, so its end is cut off.",)
+        else:
+            length = max(stem.waveform.shape[1] for stem in stems)
+        stems = tuple(replace(stem, waveform=_fit(stem.waveform, length)) for stem in stems)
+        return replace(self, stems=stems, warnings=warnings)
+
+
+def _fit(waveform: Tensor, length: int) -> Tensor:
+    missing = length - waveform.shape[1]
+    return F.pad(waveform, (0, missing)) if missing else waveform
+
+
+def to_stereo(waveform: Tensor, rate: int) -> Tensor:
+    """(channels, samples) as stereo at RATE. Surround is mixed down."""
+    if not 1 <= len(waveform) <= _MAX_CHANNELS or not waveform.shape[1]:
+        raise StemweaveError(
+            f"audio needs 1 to {_MAX_CHANNELS} channels and some samples, "
+            f"got {len(waveform)} channels of {waveform.shape[1]}"
+        )
+    waveform = waveform.detach().cpu().float()
+    if len(waveform) == 1:
+        waveform = waveform.expand(2, -1)
+    if len(waveform) == 2 and rate == RATE:
+        return waveform
+    # Interleaved, because PyAV cannot build a planar frame of eight channels.
+    samples = waveform.T.reshape(1, -1).numpy()
+    frame = av.AudioFrame.from_ndarray(samples, format="flt", layout=f"{len(waveform)}c")
+    frame.sample_rate = rate
+    resampler = av.AudioResampler(format="fltp", layout="stereo", rate=RATE)
+    parts = [part.to_ndarray() for part in resampler.resample(frame) + resampler.resample(None)]
+    converted = torch.from_numpy(np.concatenate([np.zeros((2, 0), np.float32), *parts], axis=1))
+    return _fit(converted, max(round(waveform.shape[1] * RATE / rate), 1))
+
+
+def trim_frames(frames: Tensor, clip: Clip) -> Tensor:
+    """The model's frames without their padding. They may be scaled, as Stem Formation's are."""
+    canvas = clip.padded()
+    count, height, width, _ = frames.shape
+    if count < clip.frames:
+        raise StemweaveError(
+            f"frames: the scene has {clip.frames} frames, but only {count} arrived. "
+            "Decode the same latent that gives the stems."
+        )
+    if count > canvas.frames:
+        raise StemweaveError(
+            f"frames: the scene renders {canvas.frames} frames, but {count} arrived. If the "
+            "latent has guides, crop them before decoding."
+        )
+    if width * canvas.height == height * canvas.width:  # otherwise they are already cropped
+        width, height = (round(side * width / canvas.width) for side in (clip.width, clip.height))
+    width, height = width - width % 2, height - height % 2
+    top, left = (frames.shape[1] - height) // 2, (frames.shape[2] - width) // 2
+    return frames[: clip.frames, top : top + height, left : left + width, :3]

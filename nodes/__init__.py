@@ -1,0 +1,35 @@
+"""The nodes. Each declares its sockets, calls `core` or `host`, and wraps the result."""
+
+from comfy_api.latest import ComfyExtension, io
+
+from .carriers import CarrierCapture, LoadCarriers, SaveCarriers
+from .host import folders
+from .mechanisms import CarrierReplay, EntityRouter, SceneBroadcast, SceneGather
+from .sampling import SceneSigmas, StemGuider
+from .scene import EmptySceneLatent, EncodeScene, SceneNode, SourceNode
+from .stems import DecodeStems, SaveStems, StemMixer
+
+
+class Stemweave(ComfyExtension):
+    async def on_load(self) -> None:
+        folders.register()
+
+    async def get_node_list(self) -> list[type[io.ComfyNode]]:
+        return [
+            SourceNode,
+            SceneNode,
+            EncodeScene,
+            EmptySceneLatent,
+            SceneSigmas,
+            StemGuider,
+            CarrierCapture,
+            SaveCarriers,
+            LoadCarriers,
+            CarrierReplay,
+            SceneGather,
+            SceneBroadcast,
+            EntityRouter,
+            DecodeStems,
+            StemMixer,
+            SaveStems,
+        ]

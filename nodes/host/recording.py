@@ -1,0 +1,140 @@
+"""Recording the carriers of a stage, or finding them in the cache."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import comfy.sample
+import comfy.samplers
+import comfy.utils
+import torch
+from torch import Tensor
+
+from ...core.errors import StemweaveError
+from ...core.scene.values import MAX_SEED
+from ...core.soundwich import schedules
+from ...core.soundwich.carrier_files import CacheEntry
+from ...core.soundwich.carriers import Carrier, Carriers, Recorder, Weights
+from ...core.soundwich.recordings import Recording
+from ...core.soundwich.stages import recording_plan
+from . import folders
+from .lanes import LaneGuider
+from .model import Model, transformer
+from .notices import Progress, show
+from .values import Conditioning, at_frame_rate, empty_pair
+from .weights import identify
+
+_STEP_NOISE_OFFSET = 10_000  # the ancestral sampler's seed, from the recipe's
+
+
+@dataclass(frozen=True, eq=False)
+class _Job:
+    title: str
+    recording: Recording
+    model: Model
+    weights: Weights | None
+    sigmas: Tensor
+
+    @property
+    def sampler(self) -> str:
+        return "euler_ancestral" if self.recording.recipe.schedule == "distilled" else "euler"
+
+    @property
+    def entry(self) -> CacheEntry | None:
+        if self.weights is None:
+            return None
+        return CacheEntry.of(
+            folders.carrier_cache(), self.weights, self.recording, self.sigmas.tolist()
+        )
+
+    def record(self, prompts: Mapping[str, Conditioning], progress: Progress) -> Carrier:
+        model, recipe, clip = self.model, self.recording.recipe, self.recording.clip
+        sizes = transformer(model)
+        shape = (len(self.sigmas) - 1, sizes.blocks, sizes.audio_width)
+        means = torch.zeros(shape, device=model.load_device)
+        recorder = Recorder(means, recipe.quantile, self.recording.loudest)
+        texts = {
+            text: at_frame_rate(prompts[text], clip) for text in (recipe.prompt, recipe.negative)
+        }
+        latent = empty_pair(clip, lanes=1)
+        LaneGuider(model, model.model_options, recording_plan(recipe, recorder), texts).sample(
+            comfy.sample.prepare_noise(latent, recipe.seed),
+            latent,
+            comfy.samplers.sampler_object(self.sampler),
+            self.sigmas,
+            callback=lambda *_: progress.advance(),
+            disable_pbar=not comfy.utils.PROGRESS_BAR_ENABLED,
+            seed=(recipe.seed + _STEP_NOISE_OFFSET) % MAX_SEED,
+        )
+        return recorder.carrier(self.weights)
+
+
+def capture(
+    wanted: Mapping[str | None, Recording],
+    prompts: Mapping[str, Conditioning],
+    sigmas: Tensor,
+    model: Model,
+    distilled_model: Model | None,
+) -> tuple[Carriers, list[str]]:
+    """The carriers, by name or None for the quiet one, and notices for the user."""
+    weights = identify(model)
+    jobs: dict[Recording, _Job] = {}  # sources may share a recipe
+    if len(sigmas) < 2:
+        raise StemweaveError("sigmas has no steps. Connect Scene Sigmas.")
+    for name, recording in wanted.items():
+        job = _Job("quiet" if name is None else name, recording, model, weights, sigmas)
+        jobs.setdefault(recording, job if name is None else _as_recipe_asks(job, distilled_model))
+
+    found = {r: carrier for r, job in jobs.items() if job.entry and (carrier := job.entry.read())}
+    missing = [job for recording, job in jobs.items() if recording not in found]
+    notes = [f"Carriers recorded: {len(missing)}. Found in the cache: {len(jobs) - len(missing)}."]
+    progress = Progress(len(missing) * (len(sigmas) - 1))
+    for number, job in enumerate(missing, start=1):
+        show(f"Recording carrier {number} of {len(missing)}: {job.title}")
+        found[job.recording] = job.record(prompts, progress)
+        notes += _keep(job, found[job.recording])
+
+    # A recipe that asks for the other model has its carrier replayed on this one by design.
+    carriers = Carriers.of({name: replace(found[r], weights=weights) for name, r in wanted.items()})
+    return carriers, list(dict.fromkeys(notes))
+
+
+def check_fit(carriers: Carriers, model: Model) -> None:
+    sizes, weights = transformer(model), identify(model) if carriers.by_name else None
+    for title, carrier in carriers.titled().items():
+        carrier.check_model(title, sizes.blocks, sizes.audio_width, weights)
+
+
+def _as_recipe_asks(job: _Job, distilled_model: Model | None) -> _Job:
+    """An activation recipe may ask for the distilled schedule, the distilled model, or both."""
+    recipe = job.recording.recipe
+    if recipe.schedule == "distilled":
+        sigmas = schedules.distilled()
+        if len(sigmas) != len(job.sigmas):
+            raise StemweaveError(
+                f"carriers.{job.title}.schedule: distilled has {len(sigmas) - 1} steps, but the "
+                f"stage has {len(job.sigmas) - 1}. Use the standard schedule."
+            )
+        job = replace(job, sigmas=sigmas)
+    if recipe.model == "distilled":
+        if distilled_model is None:
+            raise StemweaveError(
+                f"carriers.{job.title}.model is distilled. Connect that model to Carrier "
+                "Capture's distilled_model."
+            )
+        job = replace(job, model=distilled_model, weights=identify(distilled_model))
+    return job
+
+
+def _keep(job: _Job, carrier: Carrier) -> list[str]:
+    if job.entry is None:
+        return [
+            "These weights cannot be identified, so their carriers are not cached. "
+            "Keep them with Save Carriers."
+        ]
+    try:
+        job.entry.write(carrier)
+    except OSError as error:
+        return [
+            f"The carrier cache cannot be written ({error.strerror}), so this will be repeated."
+        ]
+    return []

@@ -1,0 +1,112 @@
+"""ComfyUI's LATENT, AUDIO and CONDITIONING values, to and from ours."""
+
+from typing import Any
+
+import comfy.model_management
+import comfy.nested_tensor
+import comfy.utils
+import torch
+from torch import Tensor
+
+from ...core.errors import StemweaveError
+from ...core.scene.clip import Clip
+from ...core.scene.scene import Scene
+from ...core.soundwich.plan import AUDIO_BINS, AUDIO_CHANNELS, VIDEO_CHANNELS
+from ...core.stems.stems import RATE
+
+Audio = dict[str, Any]
+Conditioning = list[Any]
+Latent = dict[str, Any]
+
+_USE_EMPTY = "Start from Empty Scene Latent, with the same scene."
+
+
+def pair(video: Tensor, audio: Tensor) -> Any:
+    return comfy.nested_tensor.NestedTensor((video, audio))
+
+
+def empty_pair(clip: Clip, lanes: int) -> Any:
+    device = comfy.model_management.intermediate_device()
+    return pair(
+        torch.zeros(1, VIDEO_CHANNELS, *clip.latent_shape, device=device),
+        torch.zeros(1, AUDIO_CHANNELS * lanes, clip.audio_tokens, AUDIO_BINS, device=device),
+    )
+
+
+def scene_video(samples: Any, scene: Scene) -> Tensor:
+    if not samples.is_nested:
+        raise StemweaveError(
+            f"The latent holds only {'video' if samples.ndim == 5 else 'one tensor'}, and stems "
+            "need video and audio together. Use Empty Scene Latent, or join the two with Concat "
+            "AV Latent."
+        )
+    video = samples.unbind()[0]
+    if video.ndim != 5 or video.shape[:2] != (1, VIDEO_CHANNELS):
+        raise StemweaveError(
+            f"The video latent is {list(video.shape)}, not a batch of one LTX clip. {_USE_EMPTY}"
+        )
+    frames = scene.clip.padded().latent_shape[0]
+    if video.shape[2] < frames:
+        raise StemweaveError(
+            f"The video latent has {video.shape[2]} frames, but the scene needs {frames}. "
+            + _USE_EMPTY
+        )
+    return video
+
+
+def scene_audio(samples: Any, scene: Scene, lanes: int) -> Tensor:
+    """The audio of a latent, which must hold at least `lanes` of the scene's lanes."""
+    audio = samples.unbind()[-1] if samples.is_nested else samples
+    if audio.ndim != 4 or len(audio) != 1 or audio.shape[3] != AUDIO_BINS:
+        raise StemweaveError(
+            f"The latent is {list(audio.shape)}, not a batch of one with LTX audio. {_USE_EMPTY}"
+        )
+    if audio.shape[1] not in {AUDIO_CHANNELS * n for n in (lanes, len(scene.sources) + 1)}:
+        raise StemweaveError(
+            f"The latent has {audio.shape[1] / AUDIO_CHANNELS:g} audio lanes, but the scene has "
+            f"{scene.lanes}. {_USE_EMPTY}"
+        )
+    tokens = scene.clip.padded().audio_tokens
+    if abs(audio.shape[2] - tokens) > 1:  # ComfyUI's own nodes round the length either way
+        raise StemweaveError(
+            f"The latent has {audio.shape[2]} audio tokens, but the scene needs {tokens}. "
+            + _USE_EMPTY
+        )
+    return audio
+
+
+def noise_masks(mask: Any, video: Tensor, audio: Tensor) -> tuple[Tensor, Tensor]:
+    """A latent's noise mask at the full shapes of its video and its audio."""
+    given = mask.unbind() if mask.is_nested else [mask, torch.ones_like(audio)]
+    video_mask, audio_mask = (
+        part if part.shape == like.shape else comfy.utils.reshape_mask(part, like.shape)
+        for part, like in zip(given, (video, audio), strict=True)
+    )
+    return video_mask, audio_mask
+
+
+def encode_text(clip: Any, text: str) -> Conditioning:
+    return clip.encode_from_tokens_scheduled(clip.tokenize(text))
+
+
+def at_frame_rate(conditioning: Conditioning, clip: Clip) -> Conditioning:
+    return [[text, {**options, "frame_rate": float(clip.fps)}] for text, options in conditioning]
+
+
+def audio_rate(vae: Any) -> int:
+    """The rate that an LTX audio VAE decodes to, which is not the one it encodes from."""
+    rate = getattr(vae.first_stage_model, "output_sample_rate", None)
+    if rate is None or vae.latent_channels != AUDIO_CHANNELS:
+        raise StemweaveError(
+            "audio_vae is not an LTX audio VAE. Load ltx-2.5-audio-vae-bf16.safetensors."
+        )
+    return int(rate)
+
+
+def decode_lane(vae: Any, lane: Tensor) -> Tensor:
+    """One lane (8, T, 16) as a waveform (channels, samples)."""
+    return vae.decode(lane[None])[0].T
+
+
+def to_audio(waveform: Tensor) -> Audio:
+    return {"waveform": waveform[None], "sample_rate": RATE}

@@ -1,0 +1,92 @@
+"""The pack's own socket types, and widgets made from the method's settings."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from comfy_api.latest import io
+
+from ..core.documents import validate
+from ..core.errors import StemweaveError
+from ..core.scene.method import B, Block
+from ..core.scene.scene import Scene
+from .host.values import Conditioning
+
+SourcesType = io.Custom("STEMWEAVE_SOURCES")
+SceneType = io.Custom("STEMWEAVE_SCENE")
+EncodedSceneType = io.Custom("STEMWEAVE_ENCODED_SCENE")
+CarriersType = io.Custom("STEMWEAVE_CARRIERS")
+StemsType = io.Custom("STEMWEAVE_STEMS")
+
+# As a fingerprint this never equals the last one. A cached save could list files since deleted.
+EVERY_TIME = float("nan")
+
+
+@dataclass(frozen=True, eq=False)
+class EncodedScene:
+    scene: Scene
+    prompts: Mapping[str, Conditioning]  # by their text
+
+
+def schema(name: str, family: str, description: str, **fields: Any) -> io.Schema:
+    return io.Schema(
+        node_id="Stemweave" + name.replace(" ", "").replace("-", ""),
+        display_name=name,
+        category=f"Stemweave/{family}",
+        description=description,
+        **fields,
+    )
+
+
+def scene_input() -> io.Input:
+    return SceneType.Input("scene", tooltip="From the Scene node.")
+
+
+def encoded_input() -> io.Input:
+    return EncodedSceneType.Input("encoded_scene", tooltip="From Encode Scene.")
+
+
+def in_order(grown: Mapping[str, Any] | None) -> dict[str, Any]:
+    """The connected sockets of a growing input, from top to bottom."""
+    names = sorted(grown or {}, key=lambda name: (len(name), name))
+    return {name: grown[name] for name in names if grown and grown[name] is not None}
+
+
+def verdict(check: Callable[[], object]) -> bool | str:
+    """What `validate_inputs` returns, to refuse bad input as it is queued."""
+    try:
+        check()
+    except StemweaveError as error:
+        return str(error)
+    return True
+
+
+def widgets(block: type[Block], *only: str) -> list[io.Input]:
+    fields = block.model_json_schema()["properties"]
+    return [_widget(name, fields[name]) for name in only or fields]
+
+
+def _widget(name: str, field: Mapping[str, Any]) -> io.Input:
+    common = {"default": field["default"], "tooltip": field["description"]}
+    limits = {"min": field.get("minimum"), "max": field.get("maximum")}
+    if "enum" in field:
+        return io.Combo.Input(name, options=field["enum"], **common)
+    match field.get("type"):
+        case "boolean":
+            return io.Boolean.Input(name, **common)
+        case "integer":
+            return io.Int.Input(name, step=field.get("multipleOf", 1), **limits, **common)
+        case "number":
+            return io.Float.Input(name, step=0.01, round=1e-6, **limits, **common)
+    return io.String.Input(name, default=str(field["default"]), tooltip=field["description"])
+
+
+def settle(in_scene: B, values: Mapping[str, Any]) -> tuple[B, list[str]]:
+    """A node's settings, with the scene's over its widgets', and a notice for each it overrules."""
+    on_node = validate(type(in_scene), values)
+    notes = [
+        f"The scene sets {name} to {value}, so this node's {getattr(on_node, name)} is not used."
+        for name, value in in_scene.given().items()
+        if name in values and value != getattr(on_node, name)
+    ]
+    return in_scene.over(on_node), notes
