@@ -1,0 +1,24 @@
+"""Makes the real ComfyUI in COMFYUI_DIR importable, with its folders somewhere of our own."""
+
+import os
+import sys
+from pathlib import Path
+
+import torch
+
+ROOT = Path(__file__).resolve().parents[1]
+HOST = Path(os.environ["COMFYUI_DIR"])
+
+
+def import_host(base):
+    sys.path.insert(0, str(HOST))
+    from comfy.cli_args import args
+
+    args.cpu = not torch.accelerator.is_available()
+    args.base_directory = str(base)
+
+
+def host_runs_ltx_25():
+    import comfyui_version
+
+    return tuple(map(int, comfyui_version.__version__.split(".")[:2])) >= (0, 32)

@@ -1,0 +1,65 @@
+"""A real ComfyUI server with the stand-ins, and the shipped workflow made ready for it."""
+
+import json
+from pathlib import Path
+
+import stemweave
+from stemweave.cli import server
+from stemweave.core.scene.reading import scene_from_data
+from stemweave.tests.host import HOST, ROOT
+
+WORKFLOW = "video_with_stems.json"
+STEPS = 8
+LONGER_SIDE = 192
+
+
+def shipped():
+    return json.loads((ROOT / "workflows/api" / WORKFLOW).read_text("utf-8"))
+
+
+def nodes_of(graph, class_type):
+    return [node for node in graph.values() if node["class_type"] == class_type]
+
+
+def inputs_of(graph, class_type):
+    (node,) = nodes_of(graph, class_type)
+    return node["inputs"]
+
+
+def shrunk(scene):
+    """A smaller picture and fewer steps. Length, rate and windows stay."""
+    data = scene.resolved()
+    picture, method = data["picture"], data["method"]
+    scale = min(LONGER_SIDE / max(picture["width"], picture["height"]), 1)
+    for side in ("width", "height"):
+        picture[side] = max(2 * round(picture[side] * scale / 2), 32)
+    method.setdefault("sigmas", {})["steps"] = min(scene.method.sigmas.steps, STEPS)
+    small = {"width": 64, "height": 64, "frames": 33}
+    method["capture"] = method.get("capture", {}) | small
+    quiet = [method[key] for key in ("formation_quiet", "integration_quiet") if key in method]
+    for recipe in [*data["carriers"].values(), *quiet]:
+        recipe |= small
+    return scene_from_data(data)
+
+
+def rehearsal_graph(scene):
+    """The shipped workflow, with stand-ins for the text encoder and for tracking."""
+    graph = shipped()
+    (encoder,) = nodes_of(graph, "CLIPLoader")
+    encoder |= {"class_type": "StandInTextEncoder", "inputs": {}}
+    inputs_of(graph, "StemweaveScene")["text"] = json.dumps(scene.resolved())
+    inputs_of(graph, "StemweaveSaveStems")["folder"] = ""
+    router = inputs_of(graph, "StemweaveEntityRouter")
+    tracked = [n for n, source in enumerate(scene.sources) if source.is_visible and not source.box]
+    for socket, source in enumerate(tracked):
+        inputs = {"scene": router["scene"], "source": source}
+        graph[f"track{source}"] = {"class_type": "StandInTrack", "inputs": inputs}
+        router[f"masks.mask{socket}"] = [f"track{source}", 0]
+    return graph
+
+
+def stand_in_server(base, output, *more):
+    """`base` holds the stand-ins under models/, and keeps the carrier cache between runs."""
+    packs = [Path(stemweave.__file__).parents[1], Path(__file__).with_name("packs")]
+    command = server.command(HOST, base, {"custom_nodes": packs})
+    return server.started([*command, "--output-directory", str(output), *more], base / "server.log")
