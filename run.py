@@ -1,4 +1,4 @@
-"""Test, lint, rehearse or serve Stemweave on a machine that has only Python.
+"""Test, lint, rehearse, serve or measure Stemweave on a machine that has only Python.
 
 The environment and the pinned ComfyUI are prepared once, in a cache folder outside the checkout
 (STEMWEAVE_CACHE moves it). A ComfyUI of your own is only ever read.
@@ -191,6 +191,11 @@ def serve(environment: Environment, arguments: list[str]) -> int:
     return environment.run(["python", "-m", "stemweave.cli.server", *folders, *arguments])
 
 
+def bench(environment: Environment, arguments: list[str]) -> int:
+    """Run a benchmark: bench NAME [--json]."""
+    return environment.run(["python", "-m", "stemweave.benchmarks", *arguments])
+
+
 def execute(environment: Environment, arguments: list[str]) -> int:
     """Run any command in the environment, with COMFYUI_DIR set."""
     if not arguments:
@@ -198,7 +203,14 @@ def execute(environment: Environment, arguments: list[str]) -> int:
     return environment.run(["python", *arguments] if arguments[0].endswith(".py") else arguments)
 
 
-COMMANDS = {"test": test, "lint": lint, "rehearse": rehearse, "serve": serve, "exec": execute}
+COMMANDS = {
+    "test": test,
+    "lint": lint,
+    "rehearse": rehearse,
+    "serve": serve,
+    "bench": bench,
+    "exec": execute,
+}
 
 
 def main() -> int:

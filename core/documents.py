@@ -138,6 +138,8 @@ def parse_document(text: str) -> Any:
         raise StemweaveError(f"not valid YAML: {error}") from None
     except RecursionError:
         raise StemweaveError("the text is nested too deeply") from None
+    except ValueError as error:
+        raise StemweaveError(f"the text cannot be read: {error}") from None
 
 
 def read_text(path: Path) -> str:

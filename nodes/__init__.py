@@ -5,7 +5,7 @@ from comfy_api.latest import ComfyExtension, io
 from .carriers import CarrierCapture, LoadCarriers, SaveCarriers
 from .host import folders
 from .mechanisms import CarrierReplay, EntityRouter, SceneBroadcast, SceneGather
-from .sampling import SceneSigmas, StemGuider
+from .sampling import Preflight, SceneSigmas, StemGuider
 from .scene import EmptySceneLatent, EncodeScene, SceneNode, SourceNode
 from .stems import DecodeStems, SaveStems, StemMixer
 
@@ -20,6 +20,7 @@ class Stemweave(ComfyExtension):
             SceneNode,
             EncodeScene,
             EmptySceneLatent,
+            Preflight,
             SceneSigmas,
             StemGuider,
             CarrierCapture,

@@ -15,7 +15,7 @@ from .host import folders
 from .host.model import Model
 from .host.notices import notices
 from .host.recording import capture, check_fit
-from .sockets import EVERY_TIME, CarriersType, EncodedScene, encoded_input, schema, settle, widgets
+from .sockets import CarriersType, EncodedScene, SaveNode, encoded_input, schema, settle, widgets
 
 
 class CarrierCapture(io.ComfyNode):
@@ -77,7 +77,7 @@ class CarrierCapture(io.ComfyNode):
         return io.NodeOutput(given | made, ui=notices(notes + more))
 
 
-class SaveCarriers(io.ComfyNode):
+class SaveCarriers(SaveNode):
     @classmethod
     def define_schema(cls) -> io.Schema:
         return schema(
@@ -90,10 +90,6 @@ class SaveCarriers(io.ComfyNode):
             ],
             is_output_node=True,
         )
-
-    @classmethod
-    def fingerprint_inputs(cls, **_: Any) -> float:
-        return EVERY_TIME
 
     @classmethod
     def execute(cls, carriers: Carriers, name: str) -> io.NodeOutput:

@@ -9,10 +9,34 @@ from ..core.scene.scene import Scene
 from ..core.soundwich import schedules
 from ..core.soundwich.stages import FORMATION, INTEGRATION
 from .host import guider
-from .host.model import Model
+from .host.model import Model, transformer
 from .host.notices import notices
 from .host.values import Conditioning
 from .sockets import EncodedScene, encoded_input, scene_input, schema, settle, widgets
+
+
+class Preflight(io.ComfyNode):
+    """ComfyUI starts with what lies within two links of an output node. This is such a node."""
+
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        return schema(
+            "Preflight",
+            "sampling",
+            "Checks both stages' models as the job starts, so that a fault in Scene Integration's "
+            "does not wait for Stem Formation to finish.",
+            inputs=[
+                io.Model.Input("formation_model", tooltip="From its loader, or one node later."),
+                io.Model.Input("integration_model", tooltip="From its loader, or one node later."),
+            ],
+            is_output_node=True,
+        )
+
+    @classmethod
+    def execute(cls, formation_model: Model, integration_model: Model) -> io.NodeOutput:
+        transformer(formation_model)
+        transformer(integration_model)
+        return io.NodeOutput()
 
 
 class SceneSigmas(io.ComfyNode):

@@ -1,5 +1,6 @@
 """The pack's own socket types, and widgets made from the method's settings."""
 
+import uuid
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -18,14 +19,19 @@ EncodedSceneType = io.Custom("STEMWEAVE_ENCODED_SCENE")
 CarriersType = io.Custom("STEMWEAVE_CARRIERS")
 StemsType = io.Custom("STEMWEAVE_STEMS")
 
-# As a fingerprint this never equals the last one. A cached save could list files since deleted.
-EVERY_TIME = float("nan")
-
 
 @dataclass(frozen=True, eq=False)
 class EncodedScene:
     scene: Scene
     prompts: Mapping[str, Conditioning]  # by their text
+
+
+class SaveNode(io.ComfyNode):
+    """Runs every time it is queued. From the cache, it could list files since deleted."""
+
+    @classmethod
+    def fingerprint_inputs(cls, **_: Any) -> str:
+        return uuid.uuid4().hex
 
 
 def schema(name: str, family: str, description: str, **fields: Any) -> io.Schema:

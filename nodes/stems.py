@@ -16,7 +16,7 @@ from ..core.stems.stems import Stems, trim_frames
 from .host import folders
 from .host.notices import Progress, notices
 from .host.values import Audio, Latent, audio_rate, decode_lane, scene_audio, to_audio
-from .sockets import EVERY_TIME, StemsType, in_order, scene_input, schema, verdict
+from .sockets import SaveNode, StemsType, in_order, scene_input, schema, verdict
 
 
 class DecodeStems(io.ComfyNode):
@@ -106,7 +106,8 @@ class StemMixer(io.ComfyNode):
         )
 
     @classmethod
-    def validate_inputs(cls, overrides: str | None) -> bool | str:
+    def validate_inputs(cls, overrides: str | None, audio: object = None) -> bool | str:
+        # ComfyUI passes the growing input here whether it is asked for or not.
         return verdict(lambda: parse_channels(overrides or ""))
 
     @classmethod
@@ -132,7 +133,7 @@ class StemMixer(io.ComfyNode):
         return io.NodeOutput(*outputs, ui=notices(mixed.warnings))
 
 
-class SaveStems(io.ComfyNode):
+class SaveStems(SaveNode):
     @classmethod
     def define_schema(cls) -> io.Schema:
         return schema(
@@ -148,10 +149,6 @@ class SaveStems(io.ComfyNode):
             ],
             is_output_node=True,
         )
-
-    @classmethod
-    def fingerprint_inputs(cls, **_: Any) -> float:
-        return EVERY_TIME
 
     @classmethod
     def execute(cls, stems: Stems, folder: str = "stemweave") -> io.NodeOutput:

@@ -49,3 +49,25 @@ def empty_carrier_cache():
 
     for entry in folders.carrier_cache().glob("*"):
         entry.unlink()
+
+
+@pytest.fixture(scope="session")
+def float_file(models):
+    """The development stand-in before it was quantised."""
+    from stemweave.tests.rehearsal import stand_ins
+
+    return stand_ins.transformer(models / "diffusion_models/float.safetensors", seed=1, int8=False)
+
+
+@pytest.fixture
+def model(float_file):
+    import comfy.sd
+
+    return comfy.sd.load_diffusion_model(str(float_file), {"dtype": torch.float32})
+
+
+@pytest.fixture
+def scene():
+    from stemweave.tests.graph import small_scene
+
+    return small_scene()

@@ -18,7 +18,16 @@ def import_host(base):
     args.base_directory = str(base)
 
 
-def host_runs_ltx_25():
+def host_version():
     import comfyui_version
 
-    return tuple(map(int, comfyui_version.__version__.split(".")[:2])) >= (0, 32)
+    return tuple(map(int, comfyui_version.__version__.split(".")[:2]))
+
+
+def host_runs_ltx_25():
+    return host_version() >= (0, 32)
+
+
+def stock_v2a_reads_earlier_state():
+    """From 0.31, ComfyUI's V2A sees the video after A2V, unlike Lightricks' and the authors'."""
+    return host_version() < (0, 31)

@@ -95,7 +95,7 @@ def name_masks(scene: Scene, masks: Sequence[Tensor], names: Sequence[str]) -> d
                 f"mask_names: no source is called {name!r}. {suggest(name, scene.names)}"
             )
     owners = names or [s.name for s in scene.sources if s.is_visible and not s.box]
-    if len(masks) > len(owners) or len(set(names)) not in (0, len(masks)):
+    if len(masks) > len(owners) or (names and not len(set(names)) == len(names) == len(masks)):
         raise StemweaveError(
             f"mask_names: write one source's name per line for each of the {len(masks)} "
             "connected masks, in their order."

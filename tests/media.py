@@ -1,0 +1,38 @@
+"""Readers for what Save Stems writes. WAVs are read by the standard library, not by the writer."""
+
+import json
+import struct
+
+import av
+import numpy as np
+
+
+def read_wav(path):
+    """24-bit stereo samples at 48 kHz, as integers (2, samples)."""
+    content, chunks, at = path.read_bytes(), {}, 12
+    assert (content[:4], content[8:12]) == (b"RIFF", b"WAVE")
+    while at < len(content):
+        name, size = struct.unpack_from("<4sI", content, at)
+        chunks[name] = content[at + 8 : at + 8 + size]
+        at += 8 + size + size % 2
+    _, channels, rate, _, _, bits = struct.unpack_from("<HHIIHH", chunks[b"fmt "])
+    assert (channels, rate, bits) == (2, 48_000, 24)
+    octets = np.frombuffer(chunks[b"data"], np.uint8).reshape(-1, 3)
+    return (np.pad(octets, ((0, 0), (1, 0))).view("<i4") >> 8).reshape(-1, 2).T
+
+
+def read_render(manifest_path):
+    """The manifest, its stems by name, and the mix."""
+    manifest, folder = json.loads(manifest_path.read_text("utf-8")), manifest_path.parent
+    stems = {stem["name"]: read_wav(folder / stem["file"]) for stem in manifest["stems"]}
+    return manifest, stems, read_wav(folder / manifest["mix"])
+
+
+def read_video(path):
+    """Frames (count, height, width, 3), their rate, and the sound (2, samples)."""
+    with av.open(path) as container:
+        rate = container.streams.video[0].average_rate
+        frames = np.stack([frame.to_ndarray(format="rgb24") for frame in container.decode(video=0)])
+    with av.open(path) as container:
+        sound = np.concatenate([frame.to_ndarray() for frame in container.decode(audio=0)], axis=1)
+    return frames, rate, sound
