@@ -24,7 +24,7 @@ from ..nodes.host.forward import Forward, lane_block
 from .ltx import config_of
 
 TEXT_TOKENS = 1024
-DTYPE = torch.bfloat16
+DTYPE = torch.float32  # many CPUs only emulate bfloat16
 Step = Callable[[], object]
 
 

@@ -46,8 +46,11 @@ class Server:
 
     def wait(self, job: str) -> dict[str, Any]:
         """The job's history, once it has succeeded."""
-        while not (history := self.request(f"/history/{job}").get(job)):
-            time.sleep(_POLL_SECONDS)
+        try:
+            while not (history := self.request(f"/history/{job}").get(job)):
+                time.sleep(_POLL_SECONDS)
+        except OSError as error:
+            raise StemweaveError(f"ComfyUI stopped answering: {error}") from None
         for event, details in history["status"]["messages"]:
             if event == "execution_error":
                 raise StemweaveError(
@@ -93,7 +96,6 @@ def started(arguments: Sequence[str], log: Path) -> Iterator[Server]:
             [*arguments, "--port", str(port)],
             stdout=output,
             stderr=subprocess.STDOUT,
-            env=environment(),
         ) as process,
     ):
         try:
@@ -105,11 +107,6 @@ def started(arguments: Sequence[str], log: Path) -> Iterator[Server]:
             yield server
         finally:
             process.terminate()
-
-
-def environment() -> dict[str, str]:
-    """ComfyUI imports its modules from beside main.py, which a safe path forbids."""
-    return {name: value for name, value in os.environ.items() if name != "PYTHONSAFEPATH"}
 
 
 def _answers(server: Server) -> bool:
@@ -127,7 +124,7 @@ def serve(base: Path, packs: Path, arguments: Sequence[str]) -> int:
     whole = [*command(host, base, models | {"custom_nodes": [packs]}), *arguments]
     print(f"Outputs and carriers go under {base}", file=sys.stderr)
     try:
-        return subprocess.call(whole, env=environment())
+        return subprocess.call(whole)
     except KeyboardInterrupt:
         return 130
 

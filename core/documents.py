@@ -29,7 +29,9 @@ class Record(BaseModel):
         if not isinstance(data, Mapping):
             return data
         for key in data:
-            if key not in cls.model_fields and not cls.ignores(str(key), data):
+            if key not in cls.model_fields and not (
+                isinstance(key, str) and cls.ignores(key, data)
+            ):
                 raise ValueError(f"unknown field {key!r}. {suggest(str(key), cls.model_fields)}")
         return {key: value for key, value in data.items() if value is not None}
 
@@ -82,7 +84,7 @@ def _place(path: Iterable[str | int], data: Any) -> str:
         if name and isinstance(name, str):
             place = f"{place.removesuffix('s')} {name!r}"
         else:
-            place = f"{place} item {key + 1}"
+            place += f", value {key + 1}" if separator == ", " else f" item {key + 1}"
         separator = ", "
     return place
 
@@ -134,11 +136,15 @@ def parse_document(text: str) -> Any:
             f"not valid JSON at line {error.lineno}, column {error.colno}: {error.msg}. Look for "
             'a missing or extra comma, or a quote inside text that should be written \\".'
         ) from None
-    except yaml.YAMLError as error:
-        raise StemweaveError(f"not valid YAML: {error}") from None
+    except yaml.MarkedYAMLError as error:
+        line = f" at line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise StemweaveError(
+            f"not valid YAML{line}: {error.problem}. Look for a tab, a no-break space, or text "
+            "around the scene, such as a code fence. JSON must start with its brace."
+        ) from None
     except RecursionError:
         raise StemweaveError("the text is nested too deeply") from None
-    except ValueError as error:
+    except (ValueError, yaml.YAMLError) as error:
         raise StemweaveError(f"the text cannot be read: {error}") from None
 
 

@@ -171,6 +171,14 @@ def test_faults_are_named_in_the_files_own_terms(data, spoil, message):
         imported(data)
 
 
+def test_a_comma_in_unquoted_text_does_not_silently_cut_it_short():
+    text = (
+        (SCENES / "harbour_office.yaml").read_text().replace("man in a yellow", "man, in a yellow")
+    )
+    with pytest.raises(StemweaveError, match="'skipper': unknown field 'in a yellow oilskin'"):
+        parse_scene(text)
+
+
 def test_the_example_edit_changes_only_the_stems_that_it_names():
     scene = read_scene(SCENES / "harbour_office.yaml")
     edit = validate(Edit, parse_document((SCENES / "harbour_office_edit.yaml").read_text()))

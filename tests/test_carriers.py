@@ -22,7 +22,7 @@ from stemweave.core.soundwich.stages import INTEGRATION
 from stemweave.nodes.carriers import LoadCarriers, SaveCarriers
 from stemweave.nodes.host import folders
 from stemweave.nodes.host.weights import identify
-from stemweave.nodes.mechanisms import CarrierReplay
+from stemweave.nodes.mechanisms import CarrierReplay, SceneGather
 from stemweave.tests.graph import (
     capture,
     empty_latent,
@@ -100,6 +100,29 @@ def test_weights_are_known_by_content_and_loras(model, float_file, tmp_path):
     ) == identify(model)
     others = [model, with_lora(model), with_lora(model, strength=0.5), with_lora(model, seed=1)]
     assert len({identify(other) for other in others}) == len(others)
+
+
+def test_a_file_replaced_after_loading_does_not_lend_its_identity(models, tmp_path):
+    path = shutil.copy(models / "diffusion_models" / DEV, tmp_path / "same_name.safetensors")
+    loaded = comfy.sd.load_diffusion_model(str(path))
+    before = identify(loaded)
+    shutil.copy(models / "diffusion_models" / DISTILLED, path)
+    assert identify(loaded) == before != identify(comfy.sd.load_diffusion_model(str(path)))
+
+
+def test_another_packs_patch_never_spoils_the_plain_models_carriers(model, scene):
+    def patched(patch):
+        clone = model.clone()
+        clone.set_model_patch_replace(patch, "dit", "double_block", 1)
+        return clone
+
+    with pytest.raises(StemweaveError, match="skips steps or blocks"):
+        capture(patched(lambda arguments, _: {"img": arguments["img"]}), scene, SIGMAS)
+    assert (
+        recorded(patched(lambda arguments, extra: extra["original_block"](arguments)), scene) == 3
+    )
+    assert recorded(model, scene) == 3
+    assert recorded(SceneGather.execute(model, scene)[0], scene) == 0
 
 
 def test_weights_without_a_file_are_never_served_from_the_cache(model, scene):

@@ -38,7 +38,7 @@ def base(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def server(base):
-    with stand_in_server(base, base / "out") as server:
+    with stand_in_server(base, base / "out", "--preview-method", "latent2rgb") as server:
         yield server
 
 

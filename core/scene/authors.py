@@ -36,6 +36,8 @@ class _Open(Record):
 
     @classmethod
     def ignores(cls, key: str, data: Mapping[str, Any]) -> bool:
+        if data[key] is None and " " in key:  # the rest of unquoted text with a comma in it
+            return False
         absent = [name for name in cls.model_fields if name not in data]
         return not difflib.get_close_matches(key.strip().lower(), absent, cutoff=0.85)
 

@@ -137,11 +137,16 @@ class CacheEntry:
 
     @classmethod
     def of(
-        cls, folder: Path, weights: Weights, recording: Recording, sigmas: Sequence[float]
+        cls,
+        folder: Path,
+        weights: Weights,
+        recording: Recording,
+        sigmas: Sequence[float],
+        patches: Sequence[str],
     ) -> "CacheEntry":
         levels = [round(sigma, 6) for sigma in sigmas]
         recipe = recording.recipe.model_dump(mode="json")
-        key = [VERSION, weights.digest, recipe, recording.loudest, levels]
+        key = [VERSION, weights.digest, recipe, recording.loudest, levels, patches]
         digest = hashlib.sha256(json.dumps(key, sort_keys=True).encode()).hexdigest()
         return cls(folder / f"{digest[:32]}.safetensors")
 

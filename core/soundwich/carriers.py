@@ -106,7 +106,7 @@ def tokens_averaged(tokens: int, quantile: float) -> int:
 class Recorder:
     """A rewrite that changes nothing. It notes the mean of the loudest or the quietest tokens."""
 
-    means: Tensor  # (steps, blocks, channels), filled as sampling goes
+    means: Tensor  # (steps, blocks, channels), NaN until sampling fills it
     quantile: float
     loudest: bool
 
@@ -120,8 +120,8 @@ class Recorder:
         means = self.means.cpu()
         if not means.isfinite().all():
             raise StemweaveError(
-                "A carrier came out with values that are not finite. Check the model's "
-                "precision and its LoRAs."
+                "A carrier came out with gaps or non-finite values. Give Carrier Capture the model "
+                "from before any node that skips steps or blocks, and check its LoRAs."
             )
         rms = means.square().mean(dim=-1).sqrt()
         return Carrier((means / torch.where(rms > _SILENT, rms, 1)[..., None]).half(), rms, weights)

@@ -1,7 +1,7 @@
 """Sampling a plan with ComfyUI's own guider machinery and samplers."""
 
 from collections.abc import Callable, Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import comfy.model_patcher
@@ -43,7 +43,7 @@ class LaneGuider(comfy.samplers.CFGGuider):
 
         self.model_options = comfy.model_patcher.create_model_options_clone(options)
         wrappers = comfy.patcher_extension.WrappersMP
-        self._wrap(wrappers.PREPARE_SAMPLING, self._with_room_for_every_pass)
+        self._wrap(wrappers.PREPARE_SAMPLING, partial(_with_room_for, len(plan.passes)))
         if conflicts.prefetch_would_repeat_lora(model):
             self._wrap(wrappers.DIFFUSION_MODEL, _without_prefetch)
 
@@ -51,11 +51,6 @@ class LaneGuider(comfy.samplers.CFGGuider):
         comfy.patcher_extension.add_wrapper_with_key(
             kind, "stemweave lanes", wrapper, self.model_options, is_model_options=True
         )
-
-    def _with_room_for_every_pass(
-        self, executor: Any, model: Model, shape: Any, *arguments: Any, **keywords: Any
-    ) -> Any:
-        return executor(model, (len(self._plan.passes), *shape[1:]), *arguments, **keywords)
 
     def sample(
         self, noise: Any, latent: Any, sampler: Any, sigmas: Tensor, *rest: Any, **keywords: Any
@@ -99,6 +94,12 @@ class LaneGuider(comfy.samplers.CFGGuider):
             )
         video, audio = comfy.utils.unpack_latents(rows, self._shapes)
         return comfy.utils.pack_latents([plan.video(video), plan.audio(audio)])[0]
+
+
+def _with_room_for(
+    passes: int, executor: Any, model: Model, shape: Any, *arguments: Any, **keywords: Any
+) -> Any:
+    return executor(model, (passes, *shape[1:]), *arguments, **keywords)
 
 
 def _without_prefetch(executor: Any, *arguments: Any, **keywords: Any) -> Any:

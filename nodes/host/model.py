@@ -12,7 +12,7 @@ from ...core.soundwich.controls import Mechanisms
 
 Model = Any  # a ModelPatcher
 
-_KEY = "stemweave"
+KEY = "stemweave"
 _FIRST_HOST = "0.32"
 # A host that knows these LTX-2.5 settings keeps them as attributes. An older one drops them with
 # a warning, and samples garbage.
@@ -61,17 +61,17 @@ def transformer(model: Model) -> Transformer:
 
 
 def mechanisms(model: Model) -> Mechanisms:
-    return model.get_attachment(_KEY) or Mechanisms()
+    return model.get_attachment(KEY) or Mechanisms()
 
 
 def with_mechanism(model: Model, **mechanism: Any) -> Model:
     """A clone that carries one more mechanism. The Stem Guider is what acts on it."""
     transformer(model)
     clone = model.clone()
-    clone.set_attachments(_KEY, replace(mechanisms(model), **mechanism))
-    if model.get_attachment(_KEY) is None:
+    clone.set_attachments(KEY, replace(mechanisms(model), **mechanism))
+    if model.get_attachment(KEY) is None:
         outer_sample = comfy.patcher_extension.WrappersMP.OUTER_SAMPLE
-        clone.add_wrapper_with_key(outer_sample, _KEY, _refuse_other_guiders)
+        clone.add_wrapper_with_key(outer_sample, KEY, _refuse_other_guiders)
     return clone
 
 

@@ -21,7 +21,7 @@ from .lanes import LaneGuider
 from .model import Model, transformer
 from .notices import Progress, show
 from .values import Conditioning, at_frame_rate, empty_pair
-from .weights import identify
+from .weights import identify, other_patches
 
 _STEP_NOISE_OFFSET = 10_000  # the ancestral sampler's seed, from the recipe's
 
@@ -43,14 +43,18 @@ class _Job:
         if self.weights is None:
             return None
         return CacheEntry.of(
-            folders.carrier_cache(), self.weights, self.recording, self.sigmas.tolist()
+            folders.carrier_cache(),
+            self.weights,
+            self.recording,
+            self.sigmas.tolist(),
+            other_patches(self.model),
         )
 
     def record(self, prompts: Mapping[str, Conditioning], progress: Progress) -> Carrier:
         model, recipe, clip = self.model, self.recording.recipe, self.recording.clip
         sizes = transformer(model)
         shape = (len(self.sigmas) - 1, sizes.blocks, sizes.audio_width)
-        means = torch.zeros(shape, device=model.load_device)
+        means = torch.full(shape, torch.nan, device=model.load_device)
         recorder = Recorder(means, recipe.quantile, self.recording.loudest)
         texts = {
             text: at_frame_rate(prompts[text], clip) for text in (recipe.prompt, recipe.negative)

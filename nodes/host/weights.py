@@ -4,16 +4,20 @@ import hashlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import torch
 
 from ...core.soundwich.carriers import Weights
-from .model import Model, source_file
+from .model import KEY, Model, source_file
 
 _FILE_SAMPLES = 1024
 _SAMPLE_BYTES = 4096
 _MAX_HEADER_BYTES = 2**24
 _TENSOR_SAMPLES = 16_384
+
+# Per loaded model, since ComfyUI keeps using it if its file is then replaced.
+_file_digests: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
 
 
 def identify(model: Model) -> Weights | None:
@@ -23,11 +27,22 @@ def identify(model: Model) -> Weights | None:
         return None
     loader_options = [part for part in model.cached_patcher_init[1] if isinstance(part, dict)]
     cast_to = [options["dtype"] for options in loader_options if options.get("dtype")]
-    digest = hashlib.sha256()
-    for part in (*_sample_file(file), *_sample([cast_to, model.patches])):
+    if model.model not in _file_digests:
+        _file_digests[model.model] = hashlib.sha256(b"".join(_sample_file(file)))
+    digest = _file_digests[model.model].copy()
+    for part in _sample([cast_to, model.patches]):
         digest.update(part)
     layers = f"with {len(model.patches)} weights patched" if model.patches else "with no LoRA"
     return Weights(digest.hexdigest(), f"{file.name} {layers}, {digest.hexdigest()[:8]}")
+
+
+def other_patches(model: Model) -> list[str]:
+    """Where other packs have patched the model's computation. Their settings cannot be seen."""
+    options = model.model_options["transformer_options"]
+    blocks = options.get("patches_replace", {}).get("dit", {})
+    wrappers = [key for keyed in model.wrappers.values() for key in keyed if key != KEY]
+    flags = [item for item in options.items() if isinstance(item[1], int | float | str)]
+    return sorted(map(str, [*model.object_patches, *blocks, *wrappers, *flags]))
 
 
 def _sample_file(path: Path) -> Iterator[bytes]:
