@@ -93,7 +93,8 @@ def test_mixing(case):
         stems = Stems()
         for waveform, volume in zip(case.inputs[f"waveforms.{n}"], item["volumes"], strict=True):
             stems = stems.add("stem", waveform, RATE, volume)
-        case.assert_absolute(StemMixer.execute(stems)[1]["waveform"][0], case.expected[f"mix.{n}"])
+        (mix,) = StemMixer.execute(stems)[1]["waveform"]
+        case.assert_absolute(mix, case.expected[f"mix.{n}"].expand(2, -1))  # always stereo
 
 
 @each_case("carrier_file")
