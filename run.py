@@ -98,7 +98,7 @@ def prepare_packages(python: Path, host: Path) -> Path:
 
     stamp = python.parents[1] / f"installed-{digest(*shared)}"
     if not stamp.exists():
-        say("installing packages; the first time, this takes minutes and about 6 GB")
+        say("installing packages; the first time, this takes minutes and about 7 GB")
         pip(python, "install", *shared)
         stamp.touch()
 
