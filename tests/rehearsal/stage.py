@@ -34,6 +34,8 @@ def shrunk(scene):
     for side in ("width", "height"):
         picture[side] = max(2 * round(picture[side] * scale / 2), 32)
     method.setdefault("sigmas", {})["steps"] = min(scene.method.sigmas.steps, STEPS)
+    # A small box covers less of a token in a small picture.
+    method.setdefault("router", {})["threshold"] = scene.method.router.threshold * scale**2
     small = {"width": 64, "height": 64, "frames": 33}
     method["capture"] = method.get("capture", {}) | small
     quiet = [method[key] for key in ("formation_quiet", "integration_quiet") if key in method]
