@@ -19,7 +19,7 @@ def main() -> None:
     sys.path.insert(0, os.environ["COMFYUI_DIR"])
     from comfy.cli_args import args
 
-    args.cpu = args.use_pytorch_cross_attention = True
+    args.cpu = True
     with tempfile.TemporaryDirectory() as args.base_directory, torch.inference_mode():
         figures = importlib.import_module(f".{arguments.name}", __package__).measure()
     print(json.dumps(figures, indent=None if arguments.json else 2))

@@ -35,9 +35,9 @@ class Server:
         with _direct.open(request, timeout=120) as response:
             return json.loads(response.read() or "null")
 
-    def submit(self, graph: Graph, **more: Any) -> str:
+    def submit(self, graph: Graph) -> str:
         try:
-            return self.request("/prompt", {"prompt": graph, **more})["prompt_id"]
+            return self.request("/prompt", {"prompt": graph})["prompt_id"]
         except urllib.error.HTTPError as error:
             refusal = json.load(error)
         faults = [f for node in refusal["node_errors"].values() for f in node["errors"]]

@@ -49,10 +49,8 @@ def validate(kind: type[T], data: Any) -> T:
     try:
         return TypeAdapter(kind).validate_python(data)
     except ValidationError as error:
-        faults = error.errors()
-        # pydantic also calls a list too short when its only items are faulty
-        causes = [fault for fault in faults if fault["type"] != "too_short"] or faults
-        raise StemweaveError("\n".join(_describe(fault, data) for fault in causes)) from None
+        faults = (_describe(fault, data) for fault in error.errors())
+        raise StemweaveError("\n".join(faults)) from None
 
 
 def _describe(fault: Mapping[str, Any], data: Any) -> str:

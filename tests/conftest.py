@@ -45,10 +45,9 @@ def models():
 
 @pytest.fixture(autouse=True)
 def empty_carrier_cache():
-    from stemweave.nodes.host import folders
+    from stemweave.tests.graph import clear_carrier_cache
 
-    for entry in folders.carrier_cache().glob("*"):
-        entry.unlink()
+    clear_carrier_cache()
 
 
 @pytest.fixture(scope="session")

@@ -24,7 +24,9 @@ from stemweave.nodes.host import folders
 from stemweave.nodes.host.weights import identify
 from stemweave.nodes.mechanisms import CarrierReplay, SceneGather
 from stemweave.tests.graph import (
+    SIGMAS,
     capture,
+    clear_carrier_cache,
     empty_latent,
     guider_of,
     load_model,
@@ -36,7 +38,6 @@ from stemweave.tests.graph import (
 from stemweave.tests.host import ROOT
 from stemweave.tests.rehearsal.stand_ins import DEV, DISTILLED
 
-SIGMAS = torch.tensor([1.0, 0.6, 0.0])
 AUTHORS = ROOT / "tests/vectors/carrier_file"
 
 
@@ -165,8 +166,7 @@ def test_saved_carriers_load_and_spare_the_recording(model, scene):
     loaded = LoadCarriers.execute("yard.safetensors")
     assert loaded.ui is None
     assert same(loaded[0], carriers)
-    for entry in folders.carrier_cache().iterdir():
-        entry.unlink()
+    clear_carrier_cache()
     assert recorded(model, scene, carriers=Carriers(loaded[0].activation)) == 1
 
 

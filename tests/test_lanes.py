@@ -19,6 +19,7 @@ from stemweave.nodes.host.values import pair
 from stemweave.nodes.mechanisms import CarrierReplay, EntityRouter, SceneBroadcast, SceneGather
 from stemweave.nodes.sampling import StemGuider
 from stemweave.tests.graph import (
+    SIGMAS,
     GivenNoise,
     both_stages,
     capture,
@@ -34,8 +35,6 @@ from stemweave.tests.graph import (
     small_scene,
 )
 from stemweave.tests.rehearsal.stand_ins import VIDEO_VAE
-
-SIGMAS = torch.tensor([1.0, 0.6, 0.0])
 
 
 def changed(scene, **changes):

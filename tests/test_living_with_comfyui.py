@@ -15,6 +15,7 @@ from stemweave.nodes.host.values import pair
 from stemweave.nodes.mechanisms import EntityRouter, SceneBroadcast, SceneGather
 from stemweave.nodes.sampling import SceneSigmas, StemGuider
 from stemweave.tests.graph import (
+    SIGMAS,
     capture,
     distance,
     empty_latent,
@@ -28,8 +29,6 @@ from stemweave.tests.graph import (
 from stemweave.tests.host import host_runs_ltx_25
 from stemweave.tests.rehearsal import stand_ins
 from stemweave.tests.rehearsal.packs.stand_in_nodes import TextEncoder
-
-SIGMAS = torch.tensor([1.0, 0.6, 0.0])
 
 
 @pytest.fixture

@@ -13,10 +13,12 @@ from comfy.patcher_extension import WrappersMP
 from comfy.quant_ops import QuantizedTensor
 
 from stemweave.core.soundwich.stages import INTEGRATION
-from stemweave.nodes.host import conflicts, folders
+from stemweave.nodes.host import conflicts
 from stemweave.nodes.mechanisms import SceneGather
 from stemweave.tests.graph import (
+    SIGMAS,
     both_stages,
+    clear_carrier_cache,
     distance,
     empty_latent,
     encode,
@@ -28,8 +30,6 @@ from stemweave.tests.graph import (
 )
 from stemweave.tests.host import stock_v2a_reads_earlier_state
 from stemweave.tests.rehearsal.stand_ins import DEV
-
-SIGMAS = torch.tensor([1.0, 0.6, 0.0])
 
 
 def load(form, float_file):
@@ -75,8 +75,7 @@ def test_offloaded_weights_give_the_same_result(float_file, scene, form, roundin
         return prepared
 
     resident = both_stages(with_lora(load(form, float_file)), scene)
-    for entry in folders.carrier_cache().iterdir():
-        entry.unlink()
+    clear_carrier_cache()
     model = with_lora(load(form, float_file))
     model.add_wrapper(WrappersMP.PREPARE_SAMPLING, offload)
     assert distance(both_stages(model, scene), resident) < rounding

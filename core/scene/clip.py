@@ -25,7 +25,7 @@ class Clip:
 
     @property
     def audio_tokens(self) -> int:
-        # In floating point, so that half a token rounds as it does in LTX's own code.
+        # In floating point, so that half a token rounds as it does in ComfyUI 0.33.
         return max(round(self.frames / float(self.fps) * AUDIO_TOKENS_PER_SECOND), 1)
 
     @property

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from pydantic import Field, field_validator, model_validator
 
 from ..documents import Record
-from ..errors import suggest
+from ..errors import StemweaveError, suggest
 from .clip import Clip
 from .method import Method
 from .recipes import PRESETS, Recipe, derived_recipe
@@ -191,6 +191,11 @@ class Scene(Record):
     @property
     def lanes(self) -> int:
         return len(self.sources) + self.has_scene_lane
+
+    def source(self, name: str) -> Source:
+        if name not in self.names:
+            raise StemweaveError(f"no source is called {name!r}. {suggest(name, self.names)}")
+        return self.sources[self.names.index(name)]
 
     def recipe(self, source: Source) -> Recipe:
         """How to record the source's activation carrier."""

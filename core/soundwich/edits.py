@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..documents import Record, faults_in, validate
-from ..errors import StemweaveError, suggest
+from ..errors import StemweaveError
 from ..scene.prompts import exclusions
 from ..scene.scene import Scene, Source
 from ..scene.values import Name, Seconds, Seed, Text
@@ -49,10 +49,9 @@ def apply_edit(scene: Scene, edit: Edit) -> Edited:
     replaced, tokens = {}, {}
     clip = scene.clip.padded()
     for name, change in edit.stems.items():
-        if name not in sources:
-            raise StemweaveError(f"stems: no source is called {name!r}. {suggest(name, sources)}")
+        with faults_in("stems"):
+            source = scene.source(name)
         with faults_in(f"source {name!r}"):
-            source = sources[name]
             if change.replace:
                 source = replaced[name] = _replace(source, change.replace)
             moved = retime(

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from ..documents import faults_in
-from ..errors import StemweaveError, suggest
+from ..errors import StemweaveError
 from ..scene.clip import Clip
 from ..scene.method import Tracking
 from ..scene.scene import Scene
@@ -89,11 +89,9 @@ def mask_tokens(mask: Tensor, clip: Clip, tracking: Tracking) -> Tensor:
 
 def name_masks(scene: Scene, masks: Sequence[Tensor], names: Sequence[str]) -> dict[str, Tensor]:
     """Pair masks with `names`, or without names with the visible sources that have no box."""
-    for name in names:
-        if name not in scene.names:
-            raise StemweaveError(
-                f"mask_names: no source is called {name!r}. {suggest(name, scene.names)}"
-            )
+    with faults_in("mask_names"):
+        for name in names:
+            scene.source(name)
     owners = names or [s.name for s in scene.sources if s.is_visible and not s.box]
     if len(masks) > len(owners) or (names and not len(set(names)) == len(names) == len(masks)):
         raise StemweaveError(

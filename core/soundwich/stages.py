@@ -45,7 +45,7 @@ class Stage:
             foreign = {"Scene Broadcast": mechanisms.broadcast, "Entity Router": mechanisms.router}
         else:
             foreign = {"Scene Gather": mechanisms.gather}
-        for node in (node for node, present in foreign.items() if present):
+        if node := next((node for node, present in foreign.items() if present), None):
             raise StemweaveError(
                 f"{node} has no part in {self.name}. Remove it, or change the Stem Guider's stage."
             )

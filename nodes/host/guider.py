@@ -58,7 +58,7 @@ class StemGuider(comfy.samplers.CFGGuider):
         **keywords: Any,
     ) -> Any:
         stage, lanes = self._stage, self._stage.lanes
-        video = scene_video(latent_image, stage.scene)
+        video = scene_video(latent_image, stage.scene, self._guided)
         audio = scene_audio(latent_image, stage.scene, lanes)
         if len(sigmas) < 2:
             return latent_image
@@ -98,12 +98,6 @@ class StemGuider(comfy.samplers.CFGGuider):
     def _plan(
         self, video: Tensor, audio: Tensor, masks: tuple[Tensor, Tensor] | None, steps: int
     ) -> Plan:
-        frames = self._stage.scene.clip.padded().latent_shape[0]
-        if video.shape[2] > frames and not self._guided:
-            raise StemweaveError(
-                f"The video latent has {video.shape[2]} frames, but the scene needs {frames}. Crop "
-                "any guides that `positive` does not carry, or start from Empty Scene Latent."
-            )
         tokens = video[0, 0].numel()
         if masks and self._guided:  # the host drops guide tokens whose mask is negative
             tokens -= int((masks[0] < 0).any(dim=1).sum())

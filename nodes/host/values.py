@@ -33,7 +33,8 @@ def empty_pair(clip: Clip, lanes: int) -> Any:
     )
 
 
-def scene_video(samples: Any, scene: Scene) -> Tensor:
+def scene_video(samples: Any, scene: Scene, guided: bool) -> Tensor:
+    """The video of a latent. Guides add frames after the scene's."""
     if not samples.is_nested:
         raise StemweaveError(
             f"The latent holds only {'video' if samples.ndim == 5 else 'one tensor'}, and stems "
@@ -46,10 +47,13 @@ def scene_video(samples: Any, scene: Scene) -> Tensor:
             f"The video latent is {list(video.shape)}, not a batch of one LTX clip. {_USE_EMPTY}"
         )
     frames = scene.clip.padded().latent_shape[0]
+    misfit = f"The video latent has {video.shape[2]} frames, but the scene needs {frames}."
     if video.shape[2] < frames:
+        raise StemweaveError(f"{misfit} {_USE_EMPTY}")
+    if video.shape[2] > frames and not guided:
         raise StemweaveError(
-            f"The video latent has {video.shape[2]} frames, but the scene needs {frames}. "
-            + _USE_EMPTY
+            f"{misfit} Crop any guides that `positive` does not carry, or start from Empty Scene "
+            "Latent."
         )
     return video
 
