@@ -117,11 +117,16 @@ def _answers(server: Server) -> bool:
     return True
 
 
+def model_paths(host: Path, base: Path) -> dict[str, list[Path]]:
+    """The host's model folders, each behind our own: nodes write to the first of a name."""
+    folders = (folder for folder in host.glob("models/*") if folder.is_dir())
+    return {folder.name: [base / "models" / folder.name, folder] for folder in folders}
+
+
 def serve(base: Path, packs: Path, arguments: Sequence[str]) -> int:
     """Run COMFYUI_DIR in the foreground with its own models and the packs in `packs`."""
     host = Path(os.environ["COMFYUI_DIR"])
-    models = {folder.name: [folder] for folder in host.glob("models/*") if folder.is_dir()}
-    whole = [*command(host, base, models | {"custom_nodes": [packs]}), *arguments]
+    whole = [*command(host, base, model_paths(host, base) | {"custom_nodes": [packs]}), *arguments]
     print(f"Outputs and carriers go under {base}", file=sys.stderr)
     try:
         return subprocess.call(whole)

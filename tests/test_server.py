@@ -10,12 +10,15 @@ import time
 import numpy as np
 import pytest
 
+from stemweave.cli.server import command, model_paths, started
 from stemweave.core.errors import StemweaveError
+from stemweave.nodes.host import folders
 from stemweave.tests.graph import small_scene
-from stemweave.tests.host import ROOT, host_runs_ltx_25
+from stemweave.tests.host import HOST, ROOT, host_runs_ltx_25
 from stemweave.tests.media import read_render, read_video
 from stemweave.tests.rehearsal import stand_ins
 from stemweave.tests.rehearsal.stage import (
+    PACKS,
     inputs_of,
     nodes_of,
     rehearsal_graph,
@@ -89,6 +92,17 @@ def test_rehearse_renders_the_authors_scene_and_a_restart_records_no_carrier(tmp
     assert entries_after == entries
     assert again != path
     assert np.array_equal(read_render(again)[2], mix)
+
+
+def test_serving_reads_the_hosts_models_but_caches_carriers_elsewhere(tmp_path):
+    host, base = tmp_path / "host", tmp_path / "base"
+    stand_ins.write_all(host / "models")
+    (host / "models" / folders.CARRIER_CACHE).mkdir()
+    paths = model_paths(host, base) | {"custom_nodes": PACKS}
+    with started(command(HOST, base, paths), tmp_path / "server.log") as server:
+        server.wait(server.submit(graph_of()))
+    assert list((host / "models" / folders.CARRIER_CACHE).iterdir()) == []
+    assert len(list((base / "models" / folders.CARRIER_CACHE).iterdir())) == 4
 
 
 def test_changing_a_gain_samples_nothing(server, base):

@@ -9,6 +9,7 @@ from stemweave.core.scene.reading import scene_from_data
 from stemweave.tests.host import HOST, ROOT
 
 WORKFLOW = "video_with_stems.json"
+PACKS = [Path(stemweave.__file__).parents[1], Path(__file__).with_name("packs")]
 STEPS = 8
 LONGER_SIDE = 192
 
@@ -62,6 +63,5 @@ def rehearsal_graph(scene):
 
 def stand_in_server(base, output, *more):
     """`base` holds the stand-ins under models/, and keeps the carrier cache between runs."""
-    packs = [Path(stemweave.__file__).parents[1], Path(__file__).with_name("packs")]
-    command = server.command(HOST, base, {"custom_nodes": packs})
+    command = server.command(HOST, base, {"custom_nodes": PACKS})
     return server.started([*command, "--output-directory", str(output), *more], base / "server.log")
