@@ -8,7 +8,14 @@ from PIL import Image, ImageDraw, ImageFont
 WIDTH = 1000
 COLOURS = ("#e69f00", "#56b4e9", "#009e73", "#cc79a7", "#f0e442", "#0072b2", "#d55e00", "#999999")
 _BACKGROUND, _PANEL, _INK = "#16161a", "#25252b", "#e6e6e6"
+_MARKED, _ALERT = "#3f4654", "#ff6b6b"
 _LEFT, _RIGHT, _TITLE, _LINE = 64, 16, 26, 20
+
+
+def peaks(samples: np.ndarray, count: int) -> np.ndarray:
+    """The largest amplitude in each of `count` equal parts of samples (channels, length)."""
+    starts = np.arange(count) * samples.shape[1] // count
+    return np.maximum.reduceat(np.abs(samples), starts, axis=1).max(axis=0)
 
 
 class Chart:
@@ -40,6 +47,26 @@ class Chart:
         level = np.clip((np.array(values) - low) / ((high - low) or 1), 0, 1)
         y = _TITLE + 1 + (1 - level) * (height - 3)
         draw.line(np.stack([x, y], axis=1).flatten().tolist(), COLOURS[1], 2)
+
+    def waveform(
+        self,
+        title: str,
+        samples: np.ndarray,
+        marked: Sequence[tuple[float, float]],
+        colour: str,
+        alert: str,
+    ) -> None:
+        """Samples (channels, count) at the scale of their peak, over spans given from 0 to 1."""
+        height, width = 64, WIDTH - _LEFT - _RIGHT
+        levels = peaks(samples, width)
+        draw = self._panel(title, height, f"{levels.max():.2g}", "")
+        draw.text((WIDTH - _RIGHT, 6), alert, _ALERT, anchor="ra")
+        for start, end in marked:
+            left, right = (_LEFT + min(share, 1) * (width - 1) for share in (start, end))
+            draw.rectangle((left, _TITLE, right, _TITLE + height), _MARKED)
+        middle = _TITLE + height / 2
+        for x, half in enumerate(levels / max(levels.max(), 0.01) * (height / 2 - 2), _LEFT):
+            draw.line((x, middle - half, x, middle + half), colour)
 
     def picture(self, title: str, pixels: np.ndarray, height: int, top: str, bottom: str) -> None:
         """Bytes (rows, columns, 3), stretched over a panel."""

@@ -43,6 +43,12 @@ def new_folder(parent: Path, name: str) -> Path:
         return folder
 
 
+def flush(path: Path) -> None:
+    """Wait until the file would survive a power cut."""
+    with path.open("r+b") as file:
+        os.fsync(file.fileno())
+
+
 @contextmanager
 def replacing(path: Path, durable: bool = True) -> Iterator[Path]:
     """A temporary path to write, which then takes the place of `path`.
@@ -54,8 +60,7 @@ def replacing(path: Path, durable: bool = True) -> Iterator[Path]:
     try:
         yield temporary
         if durable:
-            with temporary.open("r+b") as file:
-                os.fsync(file.fileno())
+            flush(temporary)
         temporary.replace(path)
     finally:
         temporary.unlink(missing_ok=True)

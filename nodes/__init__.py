@@ -5,15 +5,17 @@ from comfy_api.latest import ComfyExtension, io
 from .captions import CaptionEncode, ProseToCaption, StructuredCaption
 from .carriers import CarrierCapture, LoadCarriers, SaveCarriers
 from .edits import EditTake, FinishEdit, JoinRetakes
+from .encoding import EncodeScene, LoadEncodedScene, SaveEncodedScene
 from .host import folders
 from .material import Footage, LockStems
 from .mechanisms import CarrierReplay, EntityRouter, SceneBroadcast, SceneGather
+from .mixer import StemMixer
 from .sampling import Preflight, SceneSigmas, StemGuider
-from .scene import EmptySceneLatent, EncodeScene, SceneNode, SourceNode
+from .scene import EmptySceneLatent, SceneNode, SourceNode
 from .sound import APGGuider, CPEMoEDiTLoader, RoutingPlot, SoundSigmas
 from .sound_latents import EmptySoundLatent, InpaintSoundLatent, SpliceSound
 from .sound_scene import EncodeSoundScene, RenderSoundScene
-from .stems import DecodeStems, SaveStems, StemMixer
+from .stems import CheckStems, DecodeStems, SaveStems
 from .takes import LoadTake, MakeTake, SaveTake
 from .tracking import TrackEntities
 from .training import PrepareTrainingData
@@ -28,6 +30,8 @@ class Stemweave(ComfyExtension):
             SourceNode,
             SceneNode,
             EncodeScene,
+            SaveEncodedScene,
+            LoadEncodedScene,
             EmptySceneLatent,
             Preflight,
             SceneSigmas,
@@ -49,6 +53,7 @@ class Stemweave(ComfyExtension):
             JoinRetakes,
             FinishEdit,
             DecodeStems,
+            CheckStems,
             StemMixer,
             SaveStems,
             StructuredCaption,

@@ -8,18 +8,14 @@ from comfy_api.latest import io
 
 from ..core.documents import faults_in, validate
 from ..core.errors import StemweaveError
-from ..core.scene.prompts import picture_prompt
 from ..core.scene.reading import parse_scene
 from ..core.scene.recipes import PRESETS
 from ..core.scene.scene import Scene, Source
-from ..core.soundwich.texts import scene_texts
 from .host import folders
 from .host.material import frozen, read_recordings, with_recordings
-from .host.notices import Progress, notices
-from .host.values import Audio, Latent, at_frame_rate, empty_pair, encode_text, pair
+from .host.notices import notices
+from .host.values import Audio, Latent, empty_pair, pair
 from .sockets import (
-    EncodedScene,
-    EncodedSceneType,
     SceneType,
     SourcesType,
     by_source,
@@ -161,36 +157,6 @@ class SceneNode(io.ComfyNode):
     def execute(cls, text: str, sources: Sequence[Source] = ()) -> io.NodeOutput:
         scene = parse_scene(text, sources)
         return io.NodeOutput(scene, scene.seed)
-
-
-class EncodeScene(io.ComfyNode):
-    @classmethod
-    def define_schema(cls) -> io.Schema:
-        return schema(
-            "Encode Scene",
-            "scene",
-            "Encodes every prompt of the scene and of its carriers, each distinct one once.",
-            inputs=[io.Clip.Input("clip", tooltip="The LTX-2.5 text encoder."), scene_input()],
-            outputs=[
-                EncodedSceneType.Output(display_name="encoded_scene"),
-                io.Conditioning.Output(display_name="positive"),
-                io.Conditioning.Output(display_name="negative"),
-            ],
-        )
-
-    @classmethod
-    def execute(cls, clip: Any, scene: Scene) -> io.NodeOutput:
-        texts = scene_texts(scene)
-        prompts, progress = {}, Progress(len(texts))
-        for text in texts:
-            prompts[text] = encode_text(clip, text)
-            progress.advance()
-        picture = picture_prompt(scene)
-        return io.NodeOutput(
-            EncodedScene(scene, prompts),
-            at_frame_rate(prompts[picture.positive], scene.clip),
-            at_frame_rate(prompts[picture.negative], scene.clip),
-        )
 
 
 class EmptySceneLatent(io.ComfyNode):

@@ -107,13 +107,13 @@ def verdict(check: Callable[[], object]) -> bool | str:
     return True
 
 
-def widgets(block: type[Record], *only: str) -> list[io.Input]:
+def widgets(block: type[Record], *only: str, optional: bool = False) -> list[io.Input]:
     fields = block.model_json_schema()["properties"]
-    return [_widget(name, fields[name]) for name in only or fields]
+    return [_widget(name, fields[name], optional) for name in only or fields]
 
 
-def _widget(name: str, field: Mapping[str, Any]) -> io.Input:
-    common = {"default": field["default"], "tooltip": field["description"]}
+def _widget(name: str, field: Mapping[str, Any], optional: bool) -> io.Input:
+    common = {"default": field["default"], "tooltip": field["description"], "optional": optional}
     limits = {"min": field.get("minimum"), "max": field.get("maximum")}
     if "enum" in field:
         return io.Combo.Input(name, options=field["enum"], **common)
@@ -124,7 +124,7 @@ def _widget(name: str, field: Mapping[str, Any]) -> io.Input:
             return io.Int.Input(name, step=field.get("multipleOf", 1), **limits, **common)
         case "number":
             return io.Float.Input(name, step=0.01, round=1e-6, **limits, **common)
-    return io.String.Input(name, default=str(field["default"]), tooltip=field["description"])
+    return io.String.Input(name, **common | {"default": str(field["default"])})
 
 
 def settle(in_scene: B, values: Mapping[str, Any]) -> tuple[B, list[str]]:

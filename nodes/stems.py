@@ -1,23 +1,25 @@
-"""Nodes that decode, mix and save stems."""
+"""Nodes that decode, check and save stems."""
 
+from dataclasses import replace
 from typing import Any
 
+import torch
 from comfy_api.latest import io, ui
 from torch import Tensor
 
-from ..core.documents import faults_in
 from ..core.errors import StemweaveError
-from ..core.files import new_folder
-from ..core.scene.scene import MAX_SOURCES, Scene
+from ..core.scene.scene import Scene
 from ..core.soundwich.plan import split_lanes
-from ..core.stems.export import MANIFEST, export
-from ..core.stems.mixing import mix, parse_channels
+from ..core.stems.checks import MAX_SPILL, check
+from ..core.stems.export import Delivery, export
+from ..core.stems.manifest import MANIFEST
 from ..core.stems.stems import Stems, trim_frames
+from ..core.stems.timecode import timecode_fields
 from .host import folders
 from .host.material import material_of
 from .host.notices import Progress, notices
-from .host.values import Audio, Latent, audio_rate, decode_lane, scene_audio, to_audio
-from .sockets import SaveNode, StemsType, in_order, scene_input, schema, verdict
+from .host.values import Latent, audio_rate, decode_lane, scene_audio
+from .sockets import SaveNode, StemsType, scene_input, schema, verdict
 
 
 class DecodeStems(io.ComfyNode):
@@ -69,102 +71,77 @@ class DecodeStems(io.ComfyNode):
         return io.NodeOutput(stems, stems.frames, ui=notices(stems.warnings))
 
 
-class StemMixer(io.ComfyNode):
+class CheckStems(io.ComfyNode):
     @classmethod
     def define_schema(cls) -> io.Schema:
-        audio = io.Audio.Input("audio", tooltip="Becomes a stem called after this socket.")
         return schema(
-            "Stem Mixer",
+            "Check Stems",
             "stems",
-            "Gain, mute, solo and pan for each stem. Changing them samples nothing.",
+            "Measures how well each stem keeps to its windows, and flags those that need a listen.",
             inputs=[
-                StemsType.Input("stems", optional=True, tooltip="From Decode Stems."),
-                io.Autogrow.Input(
-                    "audio",
-                    template=io.Autogrow.TemplatePrefix(
-                        audio, prefix="audio", min=0, max=MAX_SOURCES
-                    ),
-                    optional=True,
-                    tooltip="Ordinary audio to mix in, from the start of the clip.",
+                StemsType.Input(
+                    "stems", tooltip="Before the mixer, to check what the model made; or after it."
                 ),
-                io.String.Input(
-                    "overrides",
-                    default="{}",
-                    multiline=True,
-                    dynamic_prompts=False,
-                    tooltip='By stem, like {"rain": {"gain": 0.5, "pan": -0.3}, "dog": {"mute": '
-                    'true}}. Also "solo". A gain takes the place of the scene\'s.',
-                ),
-                io.Boolean.Input(
-                    "level",
-                    default=True,
-                    tooltip="First bring each stem to the same peak, by 4× at most, as the "
-                    "paper does.",
-                ),
-                io.String.Input(
-                    "stem",
-                    default="",
-                    tooltip="Which stem the last output gives. Empty gives the first.",
+                io.Float.Input(
+                    "max_spill",
+                    default=MAX_SPILL,
+                    min=0.0,
+                    max=1.0,
+                    step=0.01,
+                    tooltip="A stem with more of its sound outside its windows is flagged.",
                 ),
             ],
             outputs=[
-                StemsType.Output(display_name="stems", tooltip="With their gains applied."),
-                io.Audio.Output(display_name="mix"),
-                io.Audio.Output(
-                    display_name="stem", tooltip="The named stem, as it is in the mix."
-                ),
-            ],
-        )
-
-    @classmethod
-    def validate_inputs(cls, overrides: str | None, audio: object = None) -> bool | str:
-        # ComfyUI passes the growing input here whether it is asked for or not.
-        return verdict(lambda: parse_channels(overrides or ""))
-
-    @classmethod
-    def execute(
-        cls,
-        stems: Stems | None = None,
-        audio: dict[str, Audio] | None = None,
-        overrides: str = "",
-        level: bool = True,
-        stem: str = "",
-    ) -> io.NodeOutput:
-        stems = stems or Stems()
-        for name, value in in_order(audio).items():
-            with faults_in(name):
-                for waveform in value["waveform"]:
-                    stems = stems.add(name, waveform, value["sample_rate"])
-        if not stems.stems:
-            raise StemweaveError("There is nothing to mix. Connect stems or audio.")
-        mixed = mix(stems, parse_channels(overrides), level)
-        with faults_in("stem"):
-            chosen = mixed.named(stem.strip()) if stem.strip() else mixed.stems[0]
-        outputs = mixed, to_audio(mixed.mix), to_audio(chosen.waveform)
-        return io.NodeOutput(*outputs, ui=notices(mixed.warnings))
-
-
-class SaveStems(SaveNode):
-    @classmethod
-    def define_schema(cls) -> io.Schema:
-        return schema(
-            "Save Stems",
-            "stems",
-            "Writes a new folder named after the scene: a 48 kHz 24-bit WAV per stem, the mix, "
-            "an MP4 and a manifest.",
-            inputs=[
-                StemsType.Input("stems", tooltip="From the Stem Mixer."),
-                io.String.Input(
-                    "folder", default="stemweave", tooltip="Where, inside ComfyUI's output folder."
-                ),
+                StemsType.Output(display_name="stems", tooltip="With their checks."),
+                io.Image.Output(display_name="picture", tooltip="Each waveform over its windows."),
             ],
             is_output_node=True,
         )
 
     @classmethod
-    def execute(cls, stems: Stems, folder: str = "stemweave") -> io.NodeOutput:
-        place = new_folder(folders.output(folder), stems.scene.name if stems.scene else "stems")
-        manifest = export(stems, place)
+    def execute(cls, stems: Stems, max_spill: float = MAX_SPILL) -> io.NodeOutput:
+        checks = check(stems, max_spill)
+        picture = torch.from_numpy(checks.picture)[None] / 255
+        return io.NodeOutput(replace(stems, checks=checks), picture, ui=ui.PreviewImage(picture))
+
+
+class SaveStems(SaveNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        def switch(name: str, tooltip: str) -> io.Input:
+            default = getattr(Delivery, name)
+            return io.Boolean.Input(name, default=default, optional=True, tooltip=tooltip)
+
+        return schema(
+            "Save Stems",
+            "stems",
+            "Writes a new folder named after the scene: a Broadcast WAV per stem, the mix, an MP4, "
+            "files for editors, and a manifest.",
+            inputs=[
+                StemsType.Input("stems", tooltip="From the Stem Mixer."),
+                io.String.Input(
+                    "folder", default="stemweave", tooltip="Where, inside ComfyUI's output folder."
+                ),
+                io.String.Input(
+                    "timecode",
+                    default=Delivery.timecode,
+                    optional=True,
+                    tooltip="Where every file starts. A last ; means drop-frame.",
+                ),
+                switch("timeline", "An OpenTimelineIO file with the picture and every stem."),
+                switch("prores", "A ProRes 422 HQ MOV with a named track for each stem."),
+                switch("submixes", "Dialogue, music, effects, and music with effects."),
+            ],
+            is_output_node=True,
+        )
+
+    @classmethod
+    def validate_inputs(cls, timecode: str | None = None) -> bool | str:
+        return timecode is None or verdict(lambda: timecode_fields(timecode))
+
+    @classmethod
+    def execute(cls, stems: Stems, folder: str = "stemweave", **delivery: Any) -> io.NodeOutput:
+        place, manifest = export(stems, folders.output(folder), Delivery(**delivery))
 
         def saved(file: str) -> ui.SavedResult:
             path = (place / file).relative_to(folders.output())

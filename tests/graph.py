@@ -10,18 +10,19 @@ from comfy_extras.nodes_custom_sampler import KSamplerSelect, RandomNoise, Sampl
 from stemweave.core.scene.reading import scene_from_data
 from stemweave.core.soundwich.stages import FORMATION, INTEGRATION
 from stemweave.nodes.carriers import CarrierCapture
+from stemweave.nodes.encoding import EncodeScene
 from stemweave.nodes.host import folders
 from stemweave.nodes.host.values import empty_pair
 from stemweave.nodes.mechanisms import CarrierReplay, EntityRouter, SceneBroadcast, SceneGather
 from stemweave.nodes.sampling import SceneSigmas, StemGuider
-from stemweave.nodes.scene import EmptySceneLatent, EncodeScene
+from stemweave.nodes.scene import EmptySceneLatent
 from stemweave.tests.rehearsal.packs.stand_in_nodes import TextEncoder
 
 SIGMAS = torch.tensor([1.0, 0.6, 0.0])
 
 
 def clear_carrier_cache():
-    for entry in folders.carrier_cache().glob("*"):
+    for entry in folders.carrier_caches()[0].glob("*"):
         entry.unlink()
 
 

@@ -137,11 +137,11 @@ def test_weights_without_a_file_are_never_served_from_the_cache(model, scene):
 )
 def test_a_damaged_cache_entry_is_recorded_again(model, scene, damage):
     first = capture(model, scene, SIGMAS)[0]
-    entry = min(folders.carrier_cache().iterdir())
+    entry = min(folders.carrier_caches()[0].iterdir())
     entry.write_bytes(damage(entry.read_bytes()))
     assert recorded(model, scene) == 1
     assert same(capture(model, scene, SIGMAS)[0], first)
-    assert len(list(folders.carrier_cache().iterdir())) == 3
+    assert len(list(folders.carrier_caches()[0].iterdir())) == 3
 
 
 def test_a_recipe_can_switch_attention_off_or_ask_for_the_distilled_model(model, models):

@@ -16,10 +16,12 @@ from stemweave.core.errors import StemweaveError
 from stemweave.core.soundwich.recordings import recordings
 from stemweave.core.stems.footage import read_footage, write_with_sound
 from stemweave.core.stems.material import as_heard
+from stemweave.core.stems.timecode import parse_timecode
 from stemweave.nodes.host import folders
 from stemweave.nodes.host.material import footage_of, material_of
+from stemweave.nodes.mixer import StemMixer
 from stemweave.nodes.scene import EmptySceneLatent, SceneNode
-from stemweave.nodes.stems import DecodeStems, StemMixer
+from stemweave.nodes.stems import DecodeStems
 from stemweave.tests.graph import small_scene
 from stemweave.tests.media import clip_file
 from stemweave.tests.rehearsal.stand_ins import AUDIO_VAE
@@ -134,7 +136,8 @@ def test_a_clip_of_any_size_and_rate_is_delivered_packet_for_packet(
     canvas = clip.padded().halved()
     assert frames.shape == (17, canvas.height, canvas.width, 3)
     assert (frames.mean(dim=(1, 2, 3)) * 255 / 20).round().tolist() == [*range(12), *[11] * 5]
-    assert write_with_sound(footage, tmp_path, torch.zeros(2, clip.samples(48_000))) == name
+    start = parse_timecode("0:00:00:00", clip.fps)
+    assert write_with_sound(footage, tmp_path, start, torch.zeros(2, clip.samples(48_000))) == name
     delivered, original = packets(tmp_path / name), packets(io.BytesIO(footage))
     assert [data for data, _ in delivered] == [data for data, _ in original]
     assert [float(t) for _, t in delivered] == pytest.approx(

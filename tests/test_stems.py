@@ -1,7 +1,5 @@
 """Decode Stems, Stem Mixer and Save Stems."""
 
-import json
-import math
 from fractions import Fraction
 
 import nodes as host_nodes
@@ -14,42 +12,17 @@ from hypothesis import strategies as st
 from stemweave.core.errors import StemweaveError
 from stemweave.core.stems.stems import RATE, Stems
 from stemweave.nodes.host import folders
-from stemweave.nodes.stems import DecodeStems, SaveStems, StemMixer
+from stemweave.nodes.mixer import StemMixer
+from stemweave.nodes.stems import DecodeStems
 from stemweave.tests.graph import full_size_latent, small_scene
 from stemweave.tests.media import read_render, read_video
 from stemweave.tests.rehearsal.stand_ins import AUDIO_VAE, VIDEO_VAE
+from stemweave.tests.stems import mixed, pitch, save, stems_of, tone
 
 
 @pytest.fixture(scope="module")
 def audio_vae(models):
     return host_nodes.VAELoader().load_vae(AUDIO_VAE)[0]
-
-
-def tone(hertz=440, rate=RATE, seconds=1.0, level=0.5):
-    return (
-        level
-        * torch.sin(2 * math.pi * hertz * torch.arange(int(rate * seconds)).double() / rate).float()
-    )
-
-
-def stems_of(**waveforms):
-    stems = Stems()
-    for name, waveform in waveforms.items():
-        stems = stems.add(name, waveform.expand(2, -1), RATE)
-    return stems
-
-
-def mixed(stems, overrides=None, **inputs):
-    return StemMixer.execute(stems, overrides=json.dumps(overrides or {}), **inputs)
-
-
-def save(stems, folder="stemweave"):
-    (file,) = SaveStems.execute(stems, folder).ui["manifest"]
-    return folders.output() / file.subfolder / file.filename
-
-
-def pitch(samples):
-    return np.abs(np.fft.rfft(samples)).argmax() * RATE / len(samples)
 
 
 @pytest.mark.parametrize(

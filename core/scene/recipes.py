@@ -83,7 +83,7 @@ _ANY_SOUND = "voices, speech, singing, music, sound effects, ambience, hum, hiss
 QUIET_FORMATION = Recipe(prompt=_STILL_AND_SILENT, negative=_ANY_SOUND, seed=101, audio_rescale=0.7)
 QUIET_INTEGRATION = Recipe(prompt=_STILL_AND_SILENT, negative=_ANY_SOUND)
 
-_QUOTED = re.compile(r'"[^"]*"|“[^”]*”|«[^»]*»|「[^」]*」')
+QUOTED = re.compile(r'"[^"]*"|“[^”]*”|«[^»]*»|「[^」]*」')
 
 
 def derived_recipe(prompt: str) -> Recipe:
@@ -91,6 +91,6 @@ def derived_recipe(prompt: str) -> Recipe:
 
     Its quoted line gives way to a passage that fills the clip, so a new line records nothing new.
     """
-    event, lines = _QUOTED.subn(_PASSAGE, " ".join(prompt.split()).rstrip("."))
+    event, lines = QUOTED.subn(_PASSAGE, " ".join(prompt.split()).rstrip("."))
     recipe = _sound(event, others="")
     return recipe.model_copy(update={"audio_rescale": _SPEECH_RESCALE}) if lines else recipe

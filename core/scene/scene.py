@@ -202,6 +202,10 @@ class Scene(Record):
             raise StemweaveError(f"no source is called {name!r}. {suggest(name, self.names)}")
         return self.sources[self.names.index(name)]
 
+    def with_gains(self, gains: Mapping[str, float]) -> "Scene":
+        sources = (s.model_copy(update={"gain": gains.get(s.name, s.gain)}) for s in self.sources)
+        return self.model_copy(update={"sources": tuple(sources)})
+
     def recipe(self, source: Source) -> Recipe:
         """How to record the source's activation carrier."""
         if not source.kind:

@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
@@ -101,12 +102,12 @@ def _checked(unit: Tensor, rms: Tensor, weights: Weights | None, file: str) -> C
 class CacheEntry:
     """Where one recording is kept. Servers may share the folder: entries appear whole."""
 
-    path: Path
+    paths: Sequence[Path]  # the first is written
 
     @classmethod
     def of(
         cls,
-        folder: Path,
+        folders: Sequence[Path],
         weights: Weights,
         recording: Recording,
         sigmas: Sequence[float],
@@ -116,15 +117,14 @@ class CacheEntry:
         recipe = recording.recipe.model_dump(mode="json")
         key = [VERSION, weights.digest, recipe, recording.loudest, levels, patches]
         digest = hashlib.sha256(json.dumps(key, sort_keys=True).encode()).hexdigest()
-        return cls(folder / f"{digest[:32]}.safetensors")
+        return cls([folder / f"{digest[:32]}.safetensors" for folder in folders])
 
     def read(self) -> Carrier | None:
         """The recording, unless it is absent or damaged."""
-        try:
-            carrier = load_carriers(self.path).activation.get("cached")
-        except StemweaveError:
-            return None
-        return carrier and replace(carrier, file="")
+        for path in self.paths:
+            with suppress(StemweaveError, KeyError):
+                return replace(load_carriers(path).activation["cached"], file="")
+        return None
 
     def write(self, carrier: Carrier) -> None:
-        save_carriers(Carriers({"cached": carrier}), self.path)
+        save_carriers(Carriers({"cached": carrier}), self.paths[0])

@@ -56,7 +56,7 @@ class Revision:
             formation=take.formation if take.integration else (video, sound),
             integration=(video, sound) if take.integration else None,
             seeds={**take.seeds, **seeds},
-            material=replace(take.material, recordings=recordings),
+            material=replace(take.material, recordings=recordings, warnings=()),
         )
 
     def _moved(self, track: Tensor, moved: Retimed) -> Tensor:

@@ -56,6 +56,7 @@ def save_take(take: Take, folder: Path) -> Path:
     """Under the next number. Its name ends in a digest, so no other take can be written over."""
     tensors = _tensors(take)
     about = {"scene": json.dumps(take.scene.resolved()), "seeds": json.dumps(dict(take.seeds))}
+    about["warnings"] = json.dumps(take.material.warnings)
     about["sha256"] = checksum(tensors)
     digest = hashlib.sha256(json.dumps(about).encode()).hexdigest()[:12]
     name = portable_name(take.scene.name)
@@ -89,5 +90,5 @@ def load_take(path: Path) -> Take:
             (tensors["integration.0"], tensors["integration.1"]) if final else None,
             by_source("mask"),
             validate(dict[str, int], json.loads(about["seeds"])),
-            Material(by_source("recording"), footage),
+            Material(by_source("recording"), footage, tuple(json.loads(about["warnings"]))),
         )

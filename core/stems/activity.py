@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -31,10 +32,25 @@ def active_spans(waveform: Tensor, rate: int) -> list[Span]:
     return [(start, end) for start, end in spans if end - start >= _SHORTEST - _ROUNDING]
 
 
+def merged(windows: Sequence[Span]) -> list[Span]:
+    """In order, with those that overlap joined."""
+    apart: list[Span] = []
+    for start, end in sorted(windows):
+        if apart and start < apart[-1][1]:
+            start, end = apart[-1][0], max(apart.pop()[1], end)
+        apart.append((start, end))
+    return apart
+
+
+def overlap(spans: Sequence[Span], windows: Sequence[Span]) -> float:
+    """Seconds of the activity that lie in the windows."""
+    (starts, ends), (openings, closings) = (
+        np.reshape(each, (-1, 2)).T for each in (spans, merged(windows))
+    )
+    shared = np.minimum.outer(ends, closings) - np.maximum.outer(starts, openings)
+    return float(shared.clip(min=0).sum())
+
+
 def share_inside(spans: Sequence[Span], windows: Sequence[Span]) -> float | None:
-    """How much of the activity lies in the windows, which may overlap. None if there is none."""
-    inside = covered = 0.0
-    for opening, closing in sorted(windows):
-        opening, covered = max(opening, covered), max(closing, covered)
-        inside += sum(max(min(end, closing) - max(start, opening), 0) for start, end in spans)
-    return inside / sum(end - start for start, end in spans) if spans else None
+    """How much of the activity lies in the windows. None if there is none."""
+    return overlap(spans, windows) / sum(end - start for start, end in spans) if spans else None

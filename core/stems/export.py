@@ -1,21 +1,40 @@
-"""A render's folder: a WAV per stem, the mix, the video, and last of all the manifest."""
+"""A render's folder: WAVs, video, a timeline, and last of all the manifest."""
 
 import json
+import shutil
 from collections.abc import Iterable
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+import av
 import torch
+from PIL import Image
+from torch import Tensor
 
-from ..files import numbered, portable_name, write_atomically
-from .footage import write_with_sound
-from .media import FULL_SCALE, quantise, write_mp4, write_wav
+from ..errors import StemweaveError
+from ..files import new_folder, numbered, portable_name
+from . import footage, video
+from .audio import FULL_SCALE, quantise, write_wav
+from .buses import SUBMIXES
+from .loudness import decibels, integrated_lufs, true_peak
+from .manifest import VERSION, write_manifest
 from .mixing import under_ceiling
-from .stems import RATE, Stems
+from .stems import RATE, Stem, Stems
+from .timecode import DEFAULT_START, Timecode, parse_timecode
+from .timeline import timeline
 
-VERSION = 1
-MANIFEST = "manifest.json"
 _CEILING = 0.9999  # leaves room for every stem to round the same way
+
+
+@dataclass(frozen=True)
+class Delivery:
+    """What to write beside the stems, the mix and the review video."""
+
+    timecode: str = DEFAULT_START
+    timeline: bool = True
+    prores: bool = False
+    submixes: bool = False
 
 
 def stem_files(names: Iterable[str]) -> list[str]:
@@ -27,33 +46,109 @@ def stem_files(names: Iterable[str]) -> list[str]:
     return list(files.values())
 
 
-def export(stems: Stems, folder: Path) -> dict[str, Any]:
-    """Fill an empty folder and return its manifest. The mix is the stems' sum, to the bit."""
-    stems = under_ceiling(stems, _CEILING)
-    scene, files = stems.scene, stem_files(stems.names)
-    (folder / "stems").mkdir()
-    total = torch.zeros_like(stems.stems[0].waveform, dtype=torch.int32)
-    for stem, file in zip(stems.stems, files, strict=True):
-        pcm = quantise(stem.waveform)
-        write_wav(folder / file, pcm)
-        total += pcm
+def export(stems: Stems, parent: Path, delivery: Delivery) -> tuple[Path, dict[str, Any]]:
+    """A new folder and its manifest. If anything fails, the folder is removed."""
+    start = parse_timecode(delivery.timecode, stems.fps)
+    try:
+        folder = new_folder(parent, stems.title)
+        try:
+            manifest = _fill(folder, under_ceiling(stems, _CEILING), delivery, start)
+            files = [path.relative_to(folder).as_posix() for path in folder.rglob("*.*")]
+            return folder, write_manifest(folder, manifest, files)
+        except BaseException:
+            shutil.rmtree(folder, ignore_errors=True)
+            raise
+    except (OSError, av.FFmpegError) as error:
+        raise StemweaveError(
+            f"The render cannot be saved in {parent}: {error.strerror or error}. Nothing was kept."
+        ) from None
+
+
+def _fill(folder: Path, stems: Stems, delivery: Delivery, start: Timecode) -> dict[str, Any]:
+    """The mix and the submixes are sums of the stems as saved, to the bit."""
+    pcm = {stem.name: quantise(stem.waveform) for stem in stems.stems}
+
+    def total(parts: Iterable[Stem]) -> Tensor:
+        return sum((pcm[stem.name] for stem in parts), torch.zeros_like(pcm[stems.names[0]]))
+
+    def wav(file: str, title: str, samples: Tensor) -> str:
+        (folder / file).parent.mkdir(exist_ok=True)
+        write_wav(folder / file, samples, title, start.samples(RATE))
+        return file
+
+    files, whole, checks = stem_files(stems.names), total(stems.stems), stems.checks
+    mix = whole / FULL_SCALE
     manifest: dict[str, Any] = {
         "version": VERSION,
         "sample_rate": RATE,
-        "samples": total.shape[1],
+        "samples": whole.shape[1],
+        "timecode": start.label,
         "stems": [
-            {"name": stem.name, "file": file, "gain": stem.applied_gain}
+            _entry(stems, stem, wav(file, stem.name, pcm[stem.name]))
             for stem, file in zip(stems.stems, files, strict=True)
         ],
-        "mix": "mix.wav",
-        "video": None if stems.frames is None else "video.mp4",
+        "mix": wav("mix.wav", "mix", whole),
+        "submixes": {
+            name: wav(f"submixes/{name}.wav", name, total(stems.on(buses)))
+            for name, buses in (SUBMIXES if delivery.submixes else {}).items()
+        },
+        "loudness": _loudness(mix),
+        "video": _review(folder, stems, start, mix),
+        "prores": _prores(folder, stems, start, pcm) if delivery.prores else None,
+        "timeline": "timeline.otio" if delivery.timeline else None,
+        "checks": checks
+        and {
+            "suspects": checks.suspects,
+            "order_accuracy": checks.order_accuracy,
+            "picture": "checks.png",
+        },
         "warnings": list(stems.warnings),
-        "scene": scene and scene.resolved(),
+        "scene": stems.scene and stems.scene.resolved(),
     }
-    write_wav(folder / manifest["mix"], total)
-    if stems.footage:
-        manifest["video"] = write_with_sound(stems.footage, folder, total / FULL_SCALE)
-    elif scene and stems.frames is not None:
-        write_mp4(folder / manifest["video"], stems.frames, scene.clip.fps, total / FULL_SCALE)
-    write_atomically(folder / MANIFEST, json.dumps(manifest, indent=2, ensure_ascii=False).encode())
+    if checks:
+        Image.fromarray(checks.picture).save(folder / manifest["checks"]["picture"])
+    if delivery.timeline:
+        document = timeline(stems, files, manifest["prores"] or manifest["video"], start)
+        (folder / manifest["timeline"]).write_text(json.dumps(document, indent=2), "utf-8")
+    if delivery.prores and not manifest["prores"]:
+        manifest["warnings"].append("There is no picture, so there is no ProRes file.")
     return manifest
+
+
+def _entry(stems: Stems, stem: Stem, file: str) -> dict[str, Any]:
+    check = stems.checks and stems.checks.stems.get(stem.name)
+    return {
+        "name": stem.name,
+        "file": file,
+        "gain": stem.applied_gain,
+        "bus": stems.bus(stem),
+        "check": check and asdict(check),
+    }
+
+
+def _loudness(mix: Tensor) -> dict[str, float | None]:
+    lufs, peak = integrated_lufs(mix), true_peak(mix)
+    return {
+        "integrated_lufs": lufs and round(lufs, 2),
+        "true_peak_dbtp": round(decibels(peak), 2) if peak else None,
+    }
+
+
+def _review(folder: Path, stems: Stems, start: Timecode, mix: Tensor) -> str | None:
+    if stems.footage:
+        return footage.write_with_sound(stems.footage, folder, start, mix)
+    if stems.frames is None:
+        return None
+    video.write_mp4(path := folder / "video.mp4", stems.frames, start, mix)
+    return path.name
+
+
+def _prores(folder: Path, stems: Stems, start: Timecode, pcm: dict[str, Tensor]) -> str | None:
+    if stems.footage and stems.scene:
+        frames = footage.upright_frames(stems.footage, stems.scene.clip)
+    elif stems.frames is not None:
+        frames = video.as_frames(stems.frames, deep=True)
+    else:
+        return None
+    video.write_prores(path := folder / "prores.mov", frames, start, pcm)
+    return path.name

@@ -15,7 +15,9 @@ from torch import Tensor
 
 from ..errors import StemweaveError
 from ..scene.clip import Clip
-from .media import ONLY_THIS_FILE, add_aac, encode_audio
+from .audio import ONLY_THIS_FILE, add_audio, encode_audio
+from .timecode import Timecode
+from .video import new_video
 
 MAX_SECONDS = 20  # the span for which LTX's positions are scaled
 MAX_FRAMES = 1200
@@ -55,6 +57,17 @@ def check_length(seconds: float, frames: int = 0) -> None:
         )
 
 
+def _timed(
+    container: av.container.InputContainer, stream: av.VideoStream, fps: Fraction
+) -> Iterator[tuple[float, av.VideoFrame]]:
+    """Each frame, with its time from the first."""
+    origin = None
+    for number, frame in enumerate(container.decode(stream)):
+        time = float(number / fps) if frame.pts is None else frame.time
+        origin = time if origin is None else origin
+        yield time - origin, frame
+
+
 def read_footage(footage: bytes) -> tuple[Clip, Tensor]:
     """The clip at the model's working size, and its frames on Stem Formation's padded canvas."""
     with _opened(footage) as (container, stream):
@@ -66,9 +79,9 @@ def read_footage(footage: bytes) -> tuple[Clip, Tensor]:
             for ratio in (aspect, 1 / aspect)
         )
         images, times, end = [], list[float](), 0.0
-        for frame in container.decode(stream):
-            times.append(len(times) / float(fps) if frame.pts is None else frame.time)
-            end = times[-1] - times[0] + 1 / float(fps)
+        for time, frame in _timed(container, stream, fps):
+            times.append(time)
+            end = time + 1 / float(fps)
             check_length(end, round(end * fps))
             pixels = frame.to_ndarray(width=width // 2, height=height // 2, format="rgb24")
             images.append(np.rot90(pixels, round(frame.rotation / 90)))
@@ -77,26 +90,38 @@ def read_footage(footage: bytes) -> tuple[Clip, Tensor]:
     clip = Clip(2 * images[0].shape[1], 2 * images[0].shape[0], round(end * fps), fps)
     canvas = clip.padded().halved()
     # By time, so that a variable rate does not move a cue. The last frame fills the padding.
-    shown = np.searchsorted(times, times[0] + (np.arange(canvas.frames) + 0.5) / float(fps)) - 1
+    shown = np.searchsorted(times, (np.arange(canvas.frames) + 0.5) / float(fps)) - 1
     frames = torch.from_numpy(np.stack(images)[shown]).permute(0, 3, 1, 2) / 255
     across, down = canvas.width - clip.width // 2, canvas.height - clip.height // 2
     edges = (across // 2, across - across // 2, down // 2, down - down // 2)
     return clip, F.pad(frames, edges, "replicate").permute(0, 2, 3, 1)
 
 
-def write_with_sound(footage: bytes, folder: Path, waveform: Tensor) -> str:
+def upright_frames(footage: bytes, clip: Clip) -> Iterator[av.VideoFrame]:
+    """At full size with square pixels, and one for each of the clip's frames, by time."""
+    with _opened(footage) as (container, stream):
+        stream.thread_type = "AUTO"
+        width = 2 * round(stream.width * (stream.sample_aspect_ratio or 1) / 2)
+        timed = _timed(container, stream, clip.fps)
+        (_, shown), following = next(timed), next(timed, None)
+        for number in range(clip.frames):
+            while following and following[0] < (number + 0.5) / clip.fps:
+                shown, following = following[1], next(timed, None)
+            # Planar, since FFmpeg takes a short cut to packed RGB that darkens it.
+            pixels = shown.to_ndarray(width=width, format="gbrp16le")
+            upright = np.ascontiguousarray(np.rot90(pixels, round(shown.rotation / 90)), np.uint16)
+            yield av.VideoFrame.from_ndarray(upright, format="gbrp16le")
+
+
+def write_with_sound(footage: bytes, folder: Path, start: Timecode, waveform: Tensor) -> str:
     """Copy the picture without encoding it again, beside new sound. Returns the file's name."""
     with _opened(footage) as (source, stream):
         suffix = _suffix(stream)
         path = folder / f"video.{suffix}"
-        with (
-            path.open("wb") as file,
-            av.open(file, "w", format=_CONTAINERS[suffix]) as container,
-        ):
-            video, audio = (
-                container.add_stream_from_template(stream, opaque=True),
-                add_aac(container),
-            )
+        with new_video(path, _CONTAINERS[suffix], start) as container:
+            video = container.add_stream_from_template(stream, opaque=True)
+            video.metadata.pop("timecode", None)  # it would win over the render's
+            encode_audio(container, add_audio(container, "aac"), waveform, "fltp")
             origin = stream.start_time or 0
             for packet in source.demux(stream):
                 if packet.size:
@@ -104,5 +129,4 @@ def write_with_sound(footage: bytes, folder: Path, waveform: Tensor) -> str:
                     packet.dts = None if packet.dts is None else packet.dts - origin
                     packet.stream = video
                     container.mux(packet)
-            encode_audio(container, audio, waveform, "fltp")
     return path.name

@@ -1,16 +1,18 @@
-"""Levelling, faders and the one gain that keeps everything from clipping."""
+"""Levelling, each stem's controls, and the one gain that they all share."""
 
 import math
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Annotated
+from functools import reduce
 
 import torch
-from pydantic import Field
 from torch import Tensor
 
-from ..documents import Record, faults_in, parse_document, validate
-from ..scene.values import Gain
+from ..documents import faults_in
+from .buses import SUBMIXES
+from .envelopes import faded, gated, nudged
+from .loudness import amplitude, decibels, gain_to_reach, true_peak
+from .mixer_settings import Channel, Target
 from .stems import Stem, Stems
 
 # The Soundwich paper's levelling
@@ -19,49 +21,65 @@ MAX_BOOST = 4.0
 SILENCE = 1e-3  # quieter stems are never amplified
 
 
-class Channel(Record):
-    """One stem's controls. `gain` takes the place of the scene's."""
-
-    gain: Gain | None = None
-    mute: bool = False
-    solo: bool = False
-    pan: Annotated[float, Field(ge=-1, le=1)] = 0.0
-
-
-def parse_channels(text: str) -> dict[str, Channel]:
-    with faults_in("overrides"):
-        return validate(dict[str, Channel], parse_document(text) or {})
-
-
-def mix(stems: Stems, channels: Mapping[str, Channel], level: bool) -> Stems:
+def mix(
+    stems: Stems, channels: Mapping[str, Channel], level: bool, target: Target | None = None
+) -> Stems:
     """The stems with all their gains applied, so that their plain sum is the mix."""
     with faults_in("overrides"):
         for name in channels:
             stems.named(name)
     soloing = any(channel.solo for channel in channels.values())
-    mixed = []
+    mixed, faders = [], {}
     for stem in stems.stems:
         channel = channels.get(stem.name, Channel())
-        gain = stem.gain if channel.gain is None else channel.gain
-        if channel.mute or (soloing and not channel.solo):
-            gain = 0.0
-        if level and not stem.recorded:
-            gain *= _levelling(stem.waveform)
-        panned = replace(stem, waveform=_pan(stem.waveform, channel.pan), gain=1.0)
-        mixed.append(_amplified(panned, gain))
-    return under_ceiling(replace(stems, stems=tuple(mixed)), PEAK)
+        if channel.gain is not None:
+            faders[stem.name] = channel.gain
+        heard = not channel.mute and (channel.solo or not soloing)
+        gain = faders.get(stem.name, stem.gain) if heard else 0.0
+        mixed.append(_amplified(before_fader(stems, stem, channel, level), gain))
+    stems = replace(stems, stems=tuple(mixed), scene=stems.scene and stems.scene.with_gains(faders))
+    return _at_target(stems, target) if target else under_ceiling(stems, PEAK)
+
+
+def before_fader(stems: Stems, stem: Stem, channel: Channel, level: bool) -> Stem:
+    """The stem with all of its controls applied but gain, mute and solo."""
+    windows, waveform = stems.windows(stem), nudged(stem.waveform, channel.nudge_ms)
+    if channel.gate and windows:
+        waveform = gated(waveform, windows)
+    span = (windows[0][0], max(end for _, end in windows)) if windows else (0, stems.seconds)
+    waveform = _pan(faded(waveform, span, channel.fade_in, channel.fade_out), channel.pan)
+    shaped = replace(stem, waveform=waveform, gain=1.0, bus=channel.bus or stem.bus)
+    return _amplified(shaped, _levelling(stem.waveform) if level and not stem.recorded else 1.0)
 
 
 def under_ceiling(stems: Stems, ceiling: float) -> Stems:
-    """Turn all the stems down together, if the mix passes `ceiling` or any stem full scale."""
-    excess = max(_peak(stems.mix) / ceiling, *(_peak(stem.waveform) for stem in stems.stems))
-    if excess <= 1:
-        return stems
-    return replace(stems, stems=tuple(_amplified(stem, 1 / excess) for stem in stems.stems))
+    """Turn all the stems down together if the mix passes `ceiling`, or any part of it clips."""
+    excess = max(_peak(stems.mix) / ceiling, _loudest_part(stems))
+    return stems if excess <= 1 else _all_amplified(stems, 1 / excess)
+
+
+def _at_target(stems: Stems, target: Target) -> Stems:
+    whole = stems.mix
+    if (wanted := gain_to_reach(whole, target.lufs)) is None:
+        return under_ceiling(stems, PEAK).warned("The mix is silent, so it has no loudness to set.")
+    gain = min(wanted, amplitude(target.true_peak) / true_peak(whole), 1 / _loudest_part(stems))
+    if (short := decibels(wanted / gain)) > 0.05:
+        stems = stems.warned(
+            f"The mix stays {short:.1f} LU under {target.lufs:g} LUFS, since any louder it would "
+            f"pass {target.true_peak:g} dBTP or clip a stem. Turn its sharpest stem down."
+        )
+    return _all_amplified(stems, gain)
+
+
+def _loudest_part(stems: Stems) -> float:
+    """Stems may cancel, so one of them, or a submix, can peak above the mix."""
+    parts = [[stem] for stem in stems.stems] + [stems.on(buses) for buses in SUBMIXES.values()]
+    return max(_peak(reduce(torch.add, (s.waveform for s in part))) for part in parts if part)
 
 
 def _peak(waveform: Tensor) -> float:
-    return float(waveform.abs().max())
+    low, high = waveform.aminmax()
+    return float(max(-low, high))
 
 
 def _levelling(waveform: Tensor) -> float:
@@ -70,7 +88,13 @@ def _levelling(waveform: Tensor) -> float:
 
 
 def _amplified(stem: Stem, gain: float) -> Stem:
+    if gain == 1:
+        return stem
     return replace(stem, waveform=stem.waveform * gain, applied_gain=stem.applied_gain * gain)
+
+
+def _all_amplified(stems: Stems, gain: float) -> Stems:
+    return replace(stems, stems=tuple(_amplified(stem, gain) for stem in stems.stems))
 
 
 def _pan(waveform: Tensor, pan: float) -> Tensor:

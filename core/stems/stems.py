@@ -1,6 +1,9 @@
 """Stems: equal-length stereo tracks at one rate, with the picture that they belong to."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
+from fractions import Fraction
+from functools import reduce
 
 import av
 import numpy as np
@@ -11,7 +14,10 @@ from torch import Tensor
 from ..errors import StemweaveError, suggest
 from ..files import numbered
 from ..scene.clip import AUDIO_TOKENS_PER_SECOND, Clip
-from ..scene.scene import Scene
+from ..scene.scene import Picture, Scene, Source
+from .activity import Span
+from .buses import Bus, bus_of
+from .reports import Checks
 
 RATE = 48_000
 _MAX_CHANNELS = 8
@@ -24,6 +30,8 @@ class Stem:
     gain: float = 1.0  # where the mixer's fader starts; not yet in the waveform
     applied_gain: float = 1.0  # already in the waveform
     recorded: bool = False  # the user's own, which is never levelled
+    non_finite: bool = False  # it was, and has been silenced
+    bus: Bus | None = None  # in place of the one that its source implies
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +41,7 @@ class Stems:
     frames: Tensor | None = None  # (frames, height, width, 3), at the scene's rate
     warnings: tuple[str, ...] = ()
     footage: bytes | None = None  # the user's own video file, in place of the frames
+    checks: Checks | None = None
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -40,7 +49,35 @@ class Stems:
 
     @property
     def mix(self) -> Tensor:
-        return torch.stack([stem.waveform for stem in self.stems]).sum(dim=0)
+        return reduce(torch.add, (stem.waveform for stem in self.stems))
+
+    @property
+    def title(self) -> str:
+        return self.scene.name if self.scene else "stems"
+
+    @property
+    def seconds(self) -> float:
+        return self.stems[0].waveform.shape[1] / RATE
+
+    @property
+    def fps(self) -> Fraction:
+        return (self.scene.picture if self.scene else Picture()).fps
+
+    def source(self, stem: Stem) -> Source | None:
+        scene = self.scene
+        return scene.source(stem.name) if scene and stem.name in scene.names else None
+
+    def windows(self, stem: Stem) -> tuple[Span, ...]:
+        return source.windows if (source := self.source(stem)) else ()
+
+    def bus(self, stem: Stem) -> Bus:
+        return stem.bus or (bus_of(source) if (source := self.source(stem)) else "effects")
+
+    def on(self, buses: Collection[Bus]) -> list[Stem]:
+        return [stem for stem in self.stems if self.bus(stem) in buses]
+
+    def warned(self, warning: str) -> "Stems":
+        return replace(self, warnings=(*self.warnings, warning))
 
     def named(self, name: str) -> Stem:
         if name not in self.names:
@@ -60,13 +97,13 @@ class Stems:
         """
         name = next(free for free in numbered(name) if free not in self.names)
         warnings = self.warnings
-        if not waveform.isfinite().all():
+        if non_finite := not waveform.isfinite().all():
             waveform = torch.zeros_like(waveform)
             warnings += (
                 f"Stem {name!r} came from {origin} with non-finite values, so it is silent.",
             )
         waveform = to_stereo(waveform, rate)
-        stems = (*self.stems, Stem(name, waveform, gain))
+        stems = (*self.stems, Stem(name, waveform, gain, non_finite=non_finite))
         if self.scene:
             length, rendered = (
                 c.samples(RATE) for c in (self.scene.clip, self.scene.clip.padded())

@@ -34,8 +34,14 @@ def output(subfolder: str = "") -> Path:
     return Path(folder_paths.get_output_directory(), *parts)
 
 
-def carrier_cache() -> Path:
-    return Path(folder_paths.get_folder_paths(CARRIER_CACHE)[0])
+def temporary(name: str, suffix: str) -> Path:
+    """ComfyUI empties this folder when it starts."""
+    return Path(folder_paths.get_temp_directory(), "stemweave", portable_name(name) + suffix)
+
+
+def carrier_caches() -> list[Path]:
+    """All are read, and the first is written."""
+    return [Path(folder) for folder in folder_paths.get_folder_paths(CARRIER_CACHE)]
 
 
 def carrier_files() -> list[str]:

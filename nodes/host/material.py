@@ -15,9 +15,9 @@ from ...core.documents import faults_in
 from ...core.errors import StemweaveError
 from ...core.scene.scene import Scene
 from ...core.soundwich.plan import AUDIO_CHANNELS
+from ...core.stems.audio import read_audio
 from ...core.stems.footage import check_length
 from ...core.stems.material import Material, as_heard, placed
-from ...core.stems.media import read_audio
 from ...core.stems.stems import RATE, to_stereo
 from . import folders
 from .values import Audio, Latent, audio_rate, noise_masks, pair, scene_audio

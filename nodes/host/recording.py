@@ -48,7 +48,7 @@ class _Job:
         if self.weights is None:
             return None
         return CacheEntry.of(
-            folders.carrier_cache(),
+            folders.carrier_caches(),
             self.weights,
             self.recording,
             self.sigmas.tolist(),

@@ -9,7 +9,7 @@ from itertools import islice
 from torch import Tensor
 
 from ...errors import StemweaveError
-from ...stems.media import read_audio
+from ...stems.audio import read_audio
 from ..checkpoint import Encoders, Framing
 from ..codec import HOP, RATE, MelCodec
 from ..word_encoder import WordEncoder

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from ...errors import StemweaveError
 from ...files import write_atomically
-from ...stems.media import read_audio
+from ...stems.audio import read_audio
 from ...tensor_files import Format, tensors_in
 from ..caption import Caption
 from ..checkpoint import Framing

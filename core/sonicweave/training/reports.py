@@ -14,7 +14,7 @@ from ...drawing import Chart
 from ...errors import StemweaveError
 from ...files import replacing, write_atomically
 from ...guidance import APG
-from ...stems.media import quantise, write_wav
+from ...stems.audio import quantise, write_wav
 from ...stems.stems import to_stereo
 from ..checkpoint import Checkpoint, Encoders
 from ..dit import Conditions, DiT
@@ -77,7 +77,7 @@ def write_samples(
         write_atomically(folder / f"{number}.txt", f"{prompt.caption}\n".encode())
         if codec:
             waveform = to_stereo(codec.decode(latent)[None], checkpoint.framing.rate)
-            write_wav(folder / f"{number}.wav", quantise(waveform))
+            write_wav(folder / f"{number}.wav", quantise(waveform), f"preview {number}")
         else:
             stored = {
                 "latent_tensor": latent.T[None].contiguous(),

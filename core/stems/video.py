@@ -1,0 +1,97 @@
+"""Video files, through PyAV: an MP4 for review, and a ProRes MOV with a track per stem."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from itertools import chain
+from pathlib import Path
+
+import av
+import torch
+from av.container import OutputContainer
+from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
+from torch import Tensor
+
+from .audio import add_audio, encode_audio, interleaved
+from .timecode import Timecode
+
+_BT709 = 1  # FFmpeg's code for these primaries, this transfer and this matrix alike
+_PRORES_422_HQ = "3"
+
+
+@contextmanager
+def new_video(path: Path, format: str, start: Timecode) -> Iterator[OutputContainer]:
+    """Write the sound first. The muxer holds it back, and interleaves it with the picture."""
+    options = {"max_interleave_delta": "0"}
+    with av.open(f"file:{path}", "w", format, container_options=options) as video:
+        video.metadata["timecode"] = start.label
+        yield video
+
+
+def as_frames(images: Tensor, deep: bool = False) -> Iterator[av.VideoFrame]:
+    """Images (count, height, width, 3) from 0 to 1, in 8 bits or else 16."""
+    top, dtype, format = (65_535, torch.uint16, "rgb48le") if deep else (255, torch.uint8, "rgb24")
+    for image in images:
+        pixels = (image.float() * top).nan_to_num_().round_().clamp_(0, top).cpu().to(dtype)
+        yield av.VideoFrame.from_ndarray(pixels.numpy(), format=format)
+
+
+def write_mp4(
+    path: Path, images: Tensor, start: Timecode, mix: Tensor | None, preset: str = "medium"
+) -> None:
+    """H.264, with the mix as AAC."""
+    with new_video(path, "mp4", start) as container:
+        options = {"crf": "16", "preset": preset}
+        packets = _picture(container, "h264", options, "yuv420p", as_frames(images), start)
+        if mix is not None:
+            encode_audio(container, add_audio(container, "aac"), mix, "fltp")
+        for packet in packets:
+            container.mux(packet)
+
+
+def write_prores(
+    path: Path, frames: Iterator[av.VideoFrame], start: Timecode, tracks: Mapping[str, Tensor]
+) -> None:
+    """ProRes 422 HQ, with a named track for each set of 24-bit samples."""
+    with new_video(path, "mov", start) as container:
+        options = {"profile": _PRORES_422_HQ}
+        packets = _picture(container, "prores_aw", options, "yuv422p10le", frames, start)
+        streams = [add_audio(container, "pcm_s24le") for _ in tracks]
+        for stream, name in zip(streams, tracks, strict=True):
+            stream.metadata.update(title=name, handler_name=name)  # editors read one or the other
+            stream.disposition = av.stream.Disposition.default  # or only the first would play
+        for stream, pcm in zip(streams, tracks.values(), strict=True):
+            encode_audio(container, stream, interleaved(pcm), "s32")
+        for packet in packets:
+            container.mux(packet)
+
+
+def _picture(
+    container: OutputContainer,
+    codec: str,
+    options: dict[str, str],
+    pixels: str,
+    frames: Iterator[av.VideoFrame],
+    start: Timecode,
+) -> Iterable[av.Packet]:
+    """Adds the stream now. Its packets are encoded as they are asked for."""
+    stream, first = container.add_stream(codec, rate=start.fps, options=options), next(frames)
+    assert isinstance(stream, av.VideoStream)
+    stream.width, stream.height, stream.pix_fmt = first.width, first.height, pixels
+    context = stream.codec_context  # untagged, players would guess the colours from the size
+    context.colorspace = context.color_primaries = context.color_trc = _BT709
+    context.color_range, context.thread_type = ColorRange.MPEG, "AUTO"
+    converter = VideoReformatter()
+
+    def packets() -> Iterator[av.Packet]:
+        for number, source in enumerate(chain([first], frames)):
+            frame = converter.reformat(
+                source,
+                format=pixels,
+                dst_colorspace=Colorspace.ITU709,
+                dst_color_range=ColorRange.MPEG,
+            )
+            frame.pts, frame.time_base = number, 1 / start.fps
+            yield from stream.encode(frame)
+        yield from stream.encode(None)
+
+    return packets()
