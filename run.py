@@ -167,7 +167,7 @@ class Environment:
 
 def demo(environment: Environment, arguments: list[str]) -> int:
     """Render a scene's sound with the starter model, in a real ComfyUI, on the CPU."""
-    return environment.run([*MODULE, "stemweave.cli.demo", *arguments])
+    return environment.run(["stemweave", "render", "--model=starter", "--out=demo", *arguments])
 
 
 def test(environment: Environment, arguments: list[str]) -> int:
@@ -193,8 +193,7 @@ def rehearse(environment: Environment, arguments: list[str]) -> int:
 
 def serve(environment: Environment, arguments: list[str]) -> int:
     """Start ComfyUI with the pack, on loopback. Takes ComfyUI's arguments."""
-    folders = [str(CACHE / "serve"), str(environment.packages)]
-    return environment.run([*MODULE, "stemweave.cli.server", *folders, *arguments])
+    return environment.run([*MODULE, "stemweave.cli.server", *arguments])
 
 
 def bench(environment: Environment, arguments: list[str]) -> int:

@@ -7,7 +7,7 @@ import tempfile
 
 import torch
 
-NAMES = ("arithmetic", "block", "paper", "starter")
+NAMES = ("arithmetic", "batch", "block", "paper", "starter")
 
 
 def main() -> None:

@@ -10,9 +10,10 @@ from pathlib import Path
 from ..core.errors import StemweaveError
 from ..core.scene.reading import read_scene
 from ..core.sonicweave.prose import to_caption, transcript
+from .status import BAD_INPUT, INTERRUPTED
+from .workflows import BY_MODEL
 
-BAD_INPUT = 2
-INTERRUPTED = 130
+Command = Callable[[argparse.Namespace], int]
 
 
 def check(options: argparse.Namespace) -> int:
@@ -27,13 +28,18 @@ def check(options: argparse.Namespace) -> int:
     return status
 
 
+def render(options: argparse.Namespace) -> int:
+    """Render scenes through ComfyUI, each into a folder. The same command resumes a batch."""
+    from .render import render
+
+    return render(options)
+
+
 def caption(options: argparse.Namespace) -> int:
     """Turn English or Mandarin prose into a structured caption."""
     made = str((transcript if options.transcript else to_caption)(options.text))
     if not made:
         raise StemweaveError("The text is empty. Describe a sound, with any words in quotes.")
-    if isinstance(sys.stdout, io.TextIOWrapper):  # a redirected caption is a sidecar file
-        sys.stdout.reconfigure(encoding="utf-8")
     print(made)
     return 0
 
@@ -49,12 +55,34 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="stemweave", description="Sound in layers for ComfyUI.")
     commands = parser.add_subparsers(dest="command", required=True)
 
-    def command(run: Callable[[argparse.Namespace], int]) -> Callable[..., object]:
+    def command(run: Command) -> Callable[..., object]:
         subparser = commands.add_parser(run.__name__, help=run.__doc__, description=run.__doc__)
         subparser.set_defaults(run=run)
         return subparser.add_argument
 
     command(check)("scenes", nargs="+", type=Path, metavar="SCENE")
+
+    add = command(render)
+    add(
+        "scenes",
+        nargs="*",
+        type=Path,
+        metavar="SCENE",
+        help="files or folders; default: the workflow's own",
+    )
+    add("--out", type=Path, required=True, metavar="DIR", help="gets a folder for each scene")
+    add("--model", choices=BY_MODEL, default="ltx-2.5", help="picks the shipped workflow")
+    add("--workflow", type=Path, metavar="FILE", help="your own, from Export (API), in its place")
+    add(
+        "--server", action="append", default=[], metavar="URL", help="a running ComfyUI; repeatable"
+    )
+    add("--comfyui", type=Path, metavar="DIR", help="a ComfyUI to start; default: COMFYUI_DIR")
+    add("--python", default=sys.executable, metavar="EXE", help="that ComfyUI's Python")
+    add("--group", type=int, default=8, metavar="N", help="scenes that go through a phase together")
+    add("--lufs", type=float, help="bring each mix to this loudness, such as -23")
+    add("--timecode", metavar="HH:MM:SS:FF", help="where each render starts")
+    add("--prores", action="store_true", help="also a ProRes MOV with a track for each stem")
+    add("--submixes", action="store_true", help="also dialogue, music and effects submixes")
 
     add = command(caption)
     add("text", metavar="TEXT", help="a description, with any spoken or sung words in quotes")
@@ -74,10 +102,13 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
+def main(arguments: Sequence[str] | None = None, run: Command | None = None) -> int:
+    """`run` takes the place of the command's own function."""
     options = _parser().parse_args(arguments)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # redirected, it is a file that others will read
+        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     try:
-        return options.run(options)
+        return (run or options.run)(options)
     except StemweaveError as error:
         print(error, file=sys.stderr)
         return BAD_INPUT

@@ -1,4 +1,4 @@
-"""A ComfyUI of our own on loopback, and the little of its HTTP API that we use."""
+"""Starting a ComfyUI of our own, on loopback, with this copy of the pack."""
 
 import json
 import os
@@ -6,141 +6,106 @@ import socket
 import subprocess
 import sys
 import time
-import urllib.error
-import urllib.request
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from ..core.errors import StemweaveError
 
-Graph = dict[str, dict[str, Any]]
+Places = Mapping[str, Sequence[Path]]  # by ComfyUI's folder names, such as custom_nodes
 
+_PACK = Path(__file__).resolve().parents[1]
+_LOOPBACK = "127.0.0.1"
 _START_SECONDS = 300
-_POLL_SECONDS = 0.1
-_direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+_POLL_SECONDS = 0.05
+_HAS_NO_ACCELERATOR = "import sys, torch; sys.exit(3 * (not torch.accelerator.is_available()))"
 
 
-@dataclass(frozen=True)
-class Server:
-    url: str
-
-    def request(self, path: str, data: Any = None) -> Any:
-        body = None if data is None else json.dumps(data).encode()
-        request = urllib.request.Request(
-            self.url + path, body, {"Content-Type": "application/json"}
-        )
-        with _direct.open(request, timeout=120) as response:
-            return json.loads(response.read() or "null")
-
-    def submit(self, graph: Graph) -> str:
-        try:
-            return self.request("/prompt", {"prompt": graph})["prompt_id"]
-        except urllib.error.HTTPError as error:
-            refusal = json.load(error)
-        faults = [f for node in refusal["node_errors"].values() for f in node["errors"]]
-        lines = (f"{f['message']}: {f['details']}" for f in faults or [refusal["error"]])
-        raise StemweaveError("\n".join(lines))
-
-    def wait(self, job: str) -> dict[str, Any]:
-        """The job's history, once it has succeeded."""
-        try:
-            while not (history := self.request(f"/history/{job}").get(job)):
-                time.sleep(_POLL_SECONDS)
-        except OSError as error:
-            raise StemweaveError(f"ComfyUI stopped answering: {error}") from None
-        for event, details in history["status"]["messages"]:
-            if event == "execution_error":
-                raise StemweaveError(
-                    f"{details['node_type']}: {details['exception_message'].strip()}"
-                )
-            if event == "execution_interrupted":
-                raise StemweaveError("the job was cancelled")
-        return history
-
-    def render(self, graph: Graph, say: Callable[[str], None]) -> Path:
-        """Run a graph with one Save Stems. Returns its manifest's path in the output folder."""
-        outputs = self.wait(self.submit(graph))["outputs"].values()
-        for line in dict.fromkeys(line for output in outputs for line in output.get("text", [])):
-            say(f"  {line}")
-        (manifest,) = (file for output in outputs for file in output.get("manifest", []))
-        return Path(manifest["subfolder"], manifest["filename"])
+def cache_folder() -> Path:
+    return Path(os.environ.get("STEMWEAVE_CACHE") or Path.home() / ".cache/stemweave").resolve()
 
 
-def command(host: Path, base: Path, paths: Mapping[str, Sequence[Path]]) -> list[str]:
-    """Runs the ComfyUI in `host` so that it writes only under `base`.
-
-    `paths` adds places to look, by ComfyUI's folder names, such as custom_nodes.
-    """
-    import torch
-
-    for folder in ("custom_nodes", "input", "user"):
+def command(host: Path, base: Path, places: Places, python: str = sys.executable) -> list[str]:
+    """Runs the ComfyUI in `host` so that it writes only under `base`, and looks in `places` too."""
+    for folder in ("custom_nodes", "input", "user", "pack"):
         (base / folder).mkdir(parents=True, exist_ok=True)
-    config = base / "paths.yaml"
-    places = {name: "\n".join(map(str, folders)) for name, folders in paths.items()}
-    config.write_text(json.dumps({"stemweave": places}, ensure_ascii=False), "utf-8")
+    _link(base / "pack/stemweave")
+    # Ours loads last, so that it wins over another copy.
+    places = {**places, "custom_nodes": [*places.get("custom_nodes", ()), base / "pack"]}
+    config = {name: "\n".join(map(str, folders)) for name, folders in places.items()}
+    (base / "paths.yaml").write_text(json.dumps({"stemweave": config}, ensure_ascii=False), "utf-8")
     return [
-        sys.executable,
-        str(host / "main.py"),
-        *("--listen", "127.0.0.1", "--disable-api-nodes", "--disable-auto-launch"),
-        *("--base-directory", str(base), "--extra-model-paths-config", str(config)),
+        *(python, str(host / "main.py")),
+        *("--listen", _LOOPBACK, "--disable-api-nodes", "--disable-auto-launch"),
+        *("--base-directory", str(base), "--extra-model-paths-config", str(base / "paths.yaml")),
         *("--database-url", "sqlite:///:memory:"),
-        *([] if torch.accelerator.is_available() else ["--cpu"]),
     ]
 
 
+def _link(link: Path) -> None:
+    """ComfyUI loads every folder beside a pack, which in site-packages would be a great many."""
+    if os.path.lexists(link):
+        link.unlink()
+    if sys.platform == "win32":  # a junction needs no privilege; a symbolic link does
+        import _winapi
+
+        _winapi.CreateJunction(str(_PACK), str(link))
+    else:
+        link.symlink_to(_PACK, target_is_directory=True)
+
+
+def device_arguments(python: str = sys.executable) -> list[str]:
+    """Without an accelerator, ComfyUI starts only if it is told so."""
+    asked = subprocess.run([python, "-c", _HAS_NO_ACCELERATOR], capture_output=True)
+    return ["--cpu"] if asked.returncode == 3 else []
+
+
+def model_places(host: Path, models: Path) -> dict[str, list[Path]]:
+    """The host's model folders, each behind our own: nodes write to the first of a name."""
+    folders = (folder for folder in host.glob("models/*") if folder.is_dir())
+    return {folder.name: [models / folder.name, folder] for folder in folders}
+
+
 @contextmanager
-def started(arguments: Sequence[str], log: Path) -> Iterator[Server]:
-    """Run a `command` on a free port until the block ends."""
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
+def started(arguments: Sequence[str], log: Path) -> Iterator[tuple[str, subprocess.Popen[bytes]]]:
+    """Run a `command` on a free port until the block ends. Gives its address and its process."""
+    with socket.create_server((_LOOPBACK, 0)) as probe:
         port = probe.getsockname()[1]
-    server = Server(f"http://127.0.0.1:{port}")
-    with (
-        log.open("wb") as output,
-        subprocess.Popen(
-            [*arguments, "--port", str(port)],
-            stdout=output,
-            stderr=subprocess.STDOUT,
-        ) as process,
-    ):
+    whole = [*arguments, "--port", str(port)]
+    with log.open("wb") as output, subprocess.Popen(whole, stdout=output, stderr=output) as process:
         try:
             deadline = time.monotonic() + _START_SECONDS
-            while not _answers(server):
+            while not _listens(port):
                 if process.poll() is not None or time.monotonic() > deadline:
-                    raise StemweaveError(f"ComfyUI did not start. Its log is {log}")
+                    raise StemweaveError(
+                        f"ComfyUI did not start. Is {arguments[0]} the Python that it uses? "
+                        f"Name that one with --python. Its log ends:\n{log_tail(log)}"
+                    )
                 time.sleep(_POLL_SECONDS)
-            yield server
+            yield f"http://{_LOOPBACK}:{port}", process
         finally:
             process.terminate()
 
 
-def _answers(server: Server) -> bool:
-    try:
-        server.request("/queue")
-    except OSError:
-        return False
-    return True
+def log_tail(log: Path) -> str:
+    return "\n".join(log.read_text("utf-8", "replace").splitlines()[-8:])
 
 
-def model_paths(host: Path, base: Path) -> dict[str, list[Path]]:
-    """The host's model folders, each behind our own: nodes write to the first of a name."""
-    folders = (folder for folder in host.glob("models/*") if folder.is_dir())
-    return {folder.name: [base / "models" / folder.name, folder] for folder in folders}
+def _listens(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex((_LOOPBACK, port)) == 0
 
 
-def serve(base: Path, packs: Path, arguments: Sequence[str]) -> int:
-    """Run COMFYUI_DIR in the foreground with its own models and the packs in `packs`."""
-    host = Path(os.environ["COMFYUI_DIR"])
-    whole = [*command(host, base, model_paths(host, base) | {"custom_nodes": [packs]}), *arguments]
+def serve(arguments: Sequence[str]) -> int:
+    """Run COMFYUI_DIR in the foreground with its own models."""
+    host, base = Path(os.environ["COMFYUI_DIR"]), cache_folder() / "serve"
+    whole = command(host, base, model_places(host, base / "models"))
     print(f"Outputs and carriers go under {base}", file=sys.stderr)
     try:
-        return subprocess.call(whole)
+        return subprocess.call([*whole, *device_arguments(), *arguments])
     except KeyboardInterrupt:
         return 130
 
 
 if __name__ == "__main__":
-    sys.exit(serve(Path(sys.argv[1]), Path(sys.argv[2]), sys.argv[3:]))
+    sys.exit(serve(sys.argv[1:]))

@@ -1,15 +1,15 @@
-"""The shipped workflows, in the form that ComfyUI's API takes."""
+"""Workflows in the form that ComfyUI's API takes: the shipped ones, and a user's own."""
 
-import hashlib
 import json
 from pathlib import Path
 from typing import Any
 
+from ..core.documents import faults_in, parse_document, read_text
 from ..core.errors import StemweaveError
-from ..core.files import portable_name, write_atomically
-from ..core.scene.scene import Scene
-from .server import Graph
 
+Graph = dict[str, dict[str, Any]]
+
+BY_MODEL = {"ltx-2.5": "video_with_stems", "starter": "layered_scene"}
 _FOLDER = Path(__file__).parents[1] / "workflows/api"
 
 
@@ -17,31 +17,29 @@ def shipped(name: str) -> Graph:
     return json.loads((_FOLDER / f"{name}.json").read_text("utf-8"))
 
 
+def read_workflow(path: Path) -> Graph:
+    with faults_in(path):
+        graph = parse_document(read_text(path))
+        if not isinstance(graph, dict) or not all(map(_is_node, graph.values())):
+            raise StemweaveError("this is not an API workflow. Save one with File, Export (API).")
+        inputs_of(graph, "StemweaveScene")
+        inputs_of(graph, "StemweaveSaveStems")
+    return graph
+
+
+def _is_node(node: object) -> bool:
+    return isinstance(node, dict) and "class_type" in node and isinstance(node.get("inputs"), dict)
+
+
+def keys_of(graph: Graph, class_type: str) -> list[str]:
+    return [key for key, node in graph.items() if node["class_type"] == class_type]
+
+
 def nodes_of(graph: Graph, class_type: str) -> list[dict[str, Any]]:
-    return [node for node in graph.values() if node["class_type"] == class_type]
+    return [graph[key] for key in keys_of(graph, class_type)]
 
 
 def inputs_of(graph: Graph, class_type: str) -> dict[str, Any]:
-    (node,) = nodes_of(graph, class_type)
-    return node["inputs"]
-
-
-def with_uploads(scene: Scene, beside: Path, input_folder: Path) -> Scene:
-    """Copy the recordings, which lie relative to `beside`, to where a server of ours reads."""
-    sources = []
-    for source in scene.sources:
-        if source.recording:
-            file = beside / source.recording.replace("\\", "/")
-            try:
-                content = file.read_bytes()
-            except OSError as error:
-                raise StemweaveError(
-                    f"source {source.name!r}, recording: {file}: {error.strerror}"
-                ) from None
-            digest = hashlib.sha256(content).hexdigest()[:12]
-            name = f"{portable_name(file.stem)}_{digest}.{portable_name(file.suffix)}"
-            if not (input_folder / name).exists():
-                write_atomically(input_folder / name, content)
-            source = source.model_copy(update={"recording": name})
-        sources.append(source)
-    return scene.model_copy(update={"sources": tuple(sources)})
+    if len(nodes := nodes_of(graph, class_type)) != 1:
+        raise StemweaveError(f"the workflow needs one {class_type} node, and has {len(nodes)}")
+    return nodes[0]["inputs"]

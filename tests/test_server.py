@@ -10,16 +10,15 @@ import time
 import numpy as np
 import pytest
 
-from stemweave.cli.server import command, model_paths, started
+from stemweave.cli.server import model_places
 from stemweave.cli.workflows import inputs_of, nodes_of, shipped
 from stemweave.core.errors import StemweaveError
 from stemweave.nodes.host import folders
 from stemweave.tests.graph import small_scene
-from stemweave.tests.host import HOST, ROOT, host_runs_ltx_25
+from stemweave.tests.host import ROOT, host_runs_ltx_25
 from stemweave.tests.media import read_render, read_video
 from stemweave.tests.rehearsal import stand_ins
 from stemweave.tests.rehearsal.stage import (
-    PACKS,
     WORKFLOW,
     rehearsal_graph,
     shrunk,
@@ -58,7 +57,7 @@ def render(server, base, graph):
 
 
 def test_rehearse_renders_the_authors_scene_and_a_restart_records_no_carrier(tmp_path):
-    def rehearse():
+    def rehearse(out):
         scene = ROOT / "tests/scenes/harbour_office.yaml"
         command = [
             sys.executable,
@@ -66,7 +65,7 @@ def test_rehearse_renders_the_authors_scene_and_a_restart_records_no_carrier(tmp
             "stemweave.tests.rehearsal",
             scene,
             "--out",
-            tmp_path / "out",
+            tmp_path / out,
         ]
         variables = os.environ | {"STEMWEAVE_CACHE": str(tmp_path)}
         result = subprocess.run(command, capture_output=True, text=True, env=variables)
@@ -75,7 +74,7 @@ def test_rehearse_renders_the_authors_scene_and_a_restart_records_no_carrier(tmp
         entries = {entry: entry.stat().st_mtime_ns for entry in tmp_path.rglob("*_carrier_cache/*")}
         return tmp_path / result.stdout.strip(), entries
 
-    path, entries = rehearse()
+    path, entries = rehearse("first")
     manifest, stems, mix = read_render(path)
     assert list(stems) == ["clerk_line", "barks", "skipper_line", "rain"]
     assert mix.shape == (2, 478_080)
@@ -87,9 +86,8 @@ def test_rehearse_renders_the_authors_scene_and_a_restart_records_no_carrier(tmp
     assert (frames.shape, rate) == ((249, 112, 192, 3), 25)
     assert len(entries) == 5  # three timed kinds, and a quiet carrier for each stage
 
-    again, entries_after = rehearse()
+    again, entries_after = rehearse("second")
     assert entries_after == entries
-    assert again != path
     assert np.array_equal(read_render(again)[2], mix)
 
 
@@ -97,8 +95,7 @@ def test_serving_reads_the_hosts_models_but_caches_carriers_elsewhere(tmp_path):
     host, base = tmp_path / "host", tmp_path / "base"
     stand_ins.write_all(host / "models")
     (host / "models" / folders.CARRIER_CACHE).mkdir()
-    paths = model_paths(host, base) | {"custom_nodes": PACKS}
-    with started(command(HOST, base, paths), tmp_path / "server.log") as server:
+    with stand_in_server(base, base / "out", places=model_places(host, base / "models")) as server:
         server.wait(server.submit(graph_of()))
     assert list((host / "models" / folders.CARRIER_CACHE).iterdir()) == []
     assert len(list((base / "models" / folders.CARRIER_CACHE).iterdir())) == 4

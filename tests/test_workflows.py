@@ -198,13 +198,23 @@ def test_foley_delivers_the_users_own_picture_and_can_be_edited(server, base):
         assert sound.any()
 
 
-@pytest.mark.parametrize("command", ["stemweave.tests.rehearsal", "stemweave.cli.demo"])
+@pytest.mark.parametrize(
+    "command", ["stemweave.tests.rehearsal", "stemweave.cli render --model starter"]
+)
 def test_a_scenes_recording_is_found_beside_it(tmp_path, command):
     wavfile.write(tmp_path / "line 1.wav", 48_000, tone(440, 0.3, 48_000))
     voice = {"name": "voice", "prompt": "speaks", "recording": "line 1.wav", "windows": "0.5-0.8"}
     scene = small_scene(method=TWO_STEPS, sources=[voice, {"name": "rain", "prompt": "rain"}])
     (tmp_path / "scene.json").write_text(json.dumps(scene.resolved()))
-    arguments = [sys.executable, "-P", "-m", command, tmp_path / "scene.json", "--out", tmp_path]
+    arguments = [
+        sys.executable,
+        "-P",
+        "-m",
+        *command.split(),
+        tmp_path / "scene.json",
+        "--out",
+        tmp_path,
+    ]
     result = subprocess.run(arguments, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
     voice = read_render(tmp_path / result.stdout.splitlines()[-1])[1]["voice"]

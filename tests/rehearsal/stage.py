@@ -1,16 +1,23 @@
 """A real ComfyUI server with the stand-ins, and the shipped workflow made ready for it."""
 
-import json
+import asyncio
+import time
+import uuid
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 
-import stemweave
+import torch
+
 from stemweave.cli import server
+from stemweave.cli.client import Client
+from stemweave.cli.orders import with_scene
 from stemweave.cli.workflows import inputs_of, nodes_of, shipped
 from stemweave.core.scene.reading import scene_from_data
 from stemweave.tests.host import HOST
 
 WORKFLOW = "video_with_stems"
-PACKS = [Path(stemweave.__file__).parents[1], Path(__file__).with_name("packs")]
+PACKS = [Path(__file__).with_name("packs")]
 STEPS = 8
 LONGER_SIDE = 192
 
@@ -44,9 +51,12 @@ def with_stand_ins(graph):
 
 
 def rehearsal_graph(scene, workflow=WORKFLOW):
-    """A shipped workflow for this scene, with a synthetic mask for each source that needs one."""
-    graph = with_stand_ins(shipped(workflow))
-    inputs_of(graph, "StemweaveScene")["text"] = json.dumps(scene.resolved())
+    return for_stand_ins(shipped(workflow), scene)
+
+
+def for_stand_ins(workflow, scene):
+    """The workflow for this scene, with a synthetic mask for each source that needs one."""
+    graph = with_stand_ins(with_scene(workflow, scene))
     tracked = [n for n, source in enumerate(scene.sources) if source.is_visible and not source.box]
     for socket, source in enumerate(tracked):
         tracker = inputs_of(graph, "StemweaveTrackEntities")
@@ -56,7 +66,36 @@ def rehearsal_graph(scene, workflow=WORKFLOW):
     return graph
 
 
-def stand_in_server(base, output, *more):
+def _finish(call):
+    """On another thread, since Playwright keeps a loop running on this one."""
+    with ThreadPoolExecutor() as pool:
+        return pool.submit(asyncio.run, call).result()
+
+
+class Server:
+    """A running ComfyUI, through the command's own client, one call at a time."""
+
+    def __init__(self, url, process):
+        self.url, self.process, self._client = url, process, Client(url)
+
+    def request(self, path, data=None):
+        return _finish(self._client.request(path.lstrip("/"), data))
+
+    def submit(self, graph):
+        _finish(self._client.submit(graph, job := str(uuid.uuid4())))
+        return job
+
+    def wait(self, job):
+        while not (history := _finish(self._client.outcome(job))):
+            time.sleep(0.1)
+        return history
+
+
+@contextmanager
+def stand_in_server(base, output, *more, places=None):
     """`base` holds the stand-ins under models/, and keeps the carrier cache between runs."""
-    command = server.command(HOST, base, {"custom_nodes": PACKS})
-    return server.started([*command, "--output-directory", str(output), *more], base / "server.log")
+    command = server.command(HOST, base, {"custom_nodes": PACKS, **(places or {})})
+    command += ["--output-directory", str(output), *more]
+    command += [] if torch.accelerator.is_available() else ["--cpu"]
+    with server.started(command, base / "server.log") as running:
+        yield Server(*running)

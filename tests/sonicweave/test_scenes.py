@@ -17,13 +17,14 @@ from stemweave.core.sonicweave.checkpoint import Framing
 from stemweave.core.sonicweave.cues import cues, pieces
 from stemweave.core.soundwich.stages import FORMATION
 from stemweave.core.stems.activity import active_spans, share_inside
-from stemweave.core.stems.media import read_audio
+from stemweave.core.stems.audio import read_audio
 from stemweave.nodes.carriers import CarrierCapture
 from stemweave.nodes.mechanisms import CarrierReplay, SceneGather
 from stemweave.nodes.sound import APGGuider, SoundSigmas
 from stemweave.nodes.sound_latents import EmptySoundLatent
 from stemweave.nodes.sound_scene import EncodeSoundScene, RenderSoundScene
 from stemweave.tests import graph
+from stemweave.tests.host import ROOT
 from stemweave.tests.media import read_render
 from stemweave.tests.rehearsal.stage import stand_in_server
 from stemweave.tests.sonicweave.parts import EULER, sample, tone
@@ -145,7 +146,7 @@ def test_wrong_wiring_is_named(starter, model):
 
 
 def test_the_demo_renders_stems_that_sound_in_their_windows(tmp_path):
-    command = [sys.executable, "-P", "-m", "stemweave.cli.demo", "--out", tmp_path]
+    command = [sys.executable, ROOT / "run.py", "demo", "--out", tmp_path]
     result = subprocess.run(command, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
     files = [Path(line) for line in result.stdout.splitlines()]
