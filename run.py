@@ -146,6 +146,8 @@ class Environment:
         self.packages = prepare_package_link()
         self.variables = os.environ | {
             "COMFYUI_DIR": str(host),
+            "DENO_DIR": str(CACHE / "deno"),
+            "DENO_NO_UPDATE_CHECK": "1",
             "PATH": os.pathsep.join([str(python.parent), os.environ.get("PATH", "")]),
             "PYTHONPATH": os.pathsep.join([str(self.packages), str(overlay)]),
             "PYTHONPYCACHEPREFIX": str(CACHE / "bytecode"),  # leaves the host's folder untouched
@@ -176,12 +178,14 @@ def test(environment: Environment, arguments: list[str]) -> int:
 
 
 def lint(environment: Environment, arguments: list[str]) -> int:
-    """Run ruff on all code and mypy on the source."""
+    """Run ruff on all the Python, mypy on the source, and Deno on the JavaScript."""
     mypy = ["mypy", "-p", "stemweave", f"--config-file={ROOT / 'pyproject.toml'}"]
     mypy.append(f"--cache-dir={ROOT / '.mypy_cache'}")
     return max(
         environment.run(["ruff", "check", *arguments], ROOT),
         environment.run(["ruff", "format", "--check"], ROOT),
+        environment.run(["deno", "lint", "--quiet"], ROOT),
+        environment.run(["deno", "fmt", "--check", "--quiet"], ROOT),
         environment.run(mypy, environment.packages),
     )
 

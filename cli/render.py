@@ -20,7 +20,7 @@ from .client import Client
 from .deliveries import already_in
 from .orders import Fitting, Order, file_order, own_order, scene_files, with_scene
 from .report import Report, say
-from .workflows import BY_MODEL, Graph, inputs_of, read_workflow, shipped
+from .workflows import BY_MODEL, Graph, inputs_of, nodes_of, read_workflow, shipped
 
 _CARRIER_CACHE = "stemweave_carrier_cache"
 
@@ -77,6 +77,8 @@ def _workflow(options: argparse.Namespace) -> Graph:
     if options.lufs is not None:
         lufs = validate(Target, {"lufs": options.lufs}).lufs
         inputs_of(graph, "StemweaveStemMixer").update(normalize=True, lufs=lufs)
+    for mixer in nodes_of(graph, "StemweaveStemMixer"):
+        mixer["inputs"]["player"] = False
     if options.group < 1:
         raise StemweaveError(f"--group should be 1 or more, got {options.group}")
     return graph

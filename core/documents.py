@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import yaml
 from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError, model_validator
 
-from .errors import StemweaveError, suggest
+from .errors import Fault, Faults, StemweaveError, suggest
 
 MAX_CHARACTERS = 2_000_000
 MAX_YAML_VALUES = 200_000  # counted with aliases expanded
@@ -49,12 +49,15 @@ def validate(kind: type[T], data: Any) -> T:
     try:
         return TypeAdapter(kind).validate_python(data)
     except ValidationError as error:
-        faults = (_describe(fault, data) for fault in error.errors())
-        raise StemweaveError("\n".join(faults)) from None
+        faults = [fault for each in error.errors() for fault in _described(each)]
+    lines = (": ".join(filter(None, [_place(path, data), message])) for path, message in faults)
+    raise Faults(faults, "\n".join(lines))
 
 
-def _describe(fault: Mapping[str, Any], data: Any) -> str:
+def _described(fault: Mapping[str, Any]) -> list[Fault]:
     match fault["type"]:
+        case "value_error" if isinstance(error := fault["ctx"]["error"], Faults):
+            return [Fault((*fault["loc"], *path), message) for path, message in error.faults]
         case "value_error":
             problem = str(fault["ctx"]["error"])
         case "missing":
@@ -65,8 +68,7 @@ def _describe(fault: Mapping[str, Any], data: Any) -> str:
             problem = fault["msg"].replace("Input should", "should")
             problem = problem.replace("a valid tuple", "a list").replace("Tuple", "the list")
             problem += f", got {reprlib.repr(fault['input'])}"
-    place = _place(fault["loc"], data)
-    return f"{place}: {problem}" if place else problem
+    return [Fault(tuple(fault["loc"]), problem)]
 
 
 def _place(path: Iterable[str | int], data: Any) -> str:

@@ -1,11 +1,25 @@
 """The one error that users are meant to read."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 
 class StemweaveError(ValueError):
     """Bad input or wiring. The message names the cause and says what to do."""
+
+
+class Fault(NamedTuple):
+    path: tuple[str | int, ...]  # of the field, in its document
+    message: str
+
+
+class Faults(StemweaveError):
+    """All that is wrong with a document. The editor shows each fault beside its field."""
+
+    def __init__(self, faults: Sequence[Fault], text: str = "") -> None:
+        super().__init__(text)
+        self.faults = faults
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:

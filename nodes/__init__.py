@@ -6,7 +6,7 @@ from .captions import CaptionEncode, ProseToCaption, StructuredCaption
 from .carriers import CarrierCapture, LoadCarriers, SaveCarriers
 from .edits import EditTake, FinishEdit, JoinRetakes
 from .encoding import EncodeScene, LoadEncodedScene, SaveEncodedScene
-from .host import folders
+from .host import folders, routes
 from .material import Footage, LockStems
 from .mechanisms import CarrierReplay, EntityRouter, SceneBroadcast, SceneGather
 from .mixer import StemMixer
@@ -24,6 +24,7 @@ from .training import PrepareTrainingData
 class Stemweave(ComfyExtension):
     async def on_load(self) -> None:
         folders.register()
+        routes.register()
 
     async def get_node_list(self) -> list[type[io.ComfyNode]]:
         return [

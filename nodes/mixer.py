@@ -5,10 +5,12 @@ from comfy_api.latest import io
 from ..core.documents import faults_in
 from ..core.errors import StemweaveError
 from ..core.scene.scene import MAX_SOURCES
+from ..core.stems.audition import write_audition
 from ..core.stems.mixer_settings import Target, parse_channels
 from ..core.stems.mixing import mix
 from ..core.stems.stems import Stems
 from .host.notices import notices
+from .host.panels import for_panel
 from .host.values import Audio, to_audio
 from .sockets import StemsType, in_order, schema, verdict, widgets
 
@@ -57,7 +59,14 @@ class StemMixer(io.ComfyNode):
                     tooltip="Bring the mix to `lufs`, with one gain shared by all the stems.",
                 ),
                 *widgets(Target, optional=True),
+                io.Boolean.Input(
+                    "player",
+                    default=True,
+                    optional=True,
+                    tooltip="Write the player's copy of the stems. Headless runs do without it.",
+                ),
             ],
+            has_intermediate_output=True,
             outputs=[
                 StemsType.Output(display_name="stems", tooltip="With their gains applied."),
                 io.Audio.Output(display_name="mix"),
@@ -81,6 +90,7 @@ class StemMixer(io.ComfyNode):
         level: bool = True,
         stem: str = "",
         normalize: bool = False,
+        player: bool = True,
         **target: float,
     ) -> io.NodeOutput:
         stems = stems or Stems()
@@ -90,10 +100,15 @@ class StemMixer(io.ComfyNode):
                     stems = stems.add(name, waveform, value["sample_rate"])
         if not stems.stems:
             raise StemweaveError("There is nothing to mix. Connect stems or audio.")
-        mixed = mix(
-            stems, parse_channels(overrides), level, Target(**target) if normalize else None
-        )
+        channels = parse_channels(overrides)
+        mixed = mix(stems, channels, level, Target(**target) if normalize else None)
         with faults_in("stem"):
             chosen = mixed.named(stem.strip()) if stem.strip() else mixed.stems[0]
         outputs = mixed, to_audio(mixed.mix), to_audio(chosen.waveform)
-        return io.NodeOutput(*outputs, ui=notices(mixed.warnings))
+        shown = notices(mixed.warnings) or {}
+        if player:
+            shared = {"shared_gain": mixed.shared_gain}
+            shown |= for_panel(
+                lambda folder: write_audition(stems, channels, level, folder) | shared
+            )
+        return io.NodeOutput(*outputs, ui=shown)

@@ -1,18 +1,22 @@
 """The node that finds who makes each sound."""
 
+from collections.abc import Collection, Sequence
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import torch
-from comfy_api.latest import io, ui
+from comfy_api.latest import io
+from PIL import Image
 from torch import Tensor
 
 from ..core.errors import StemweaveError
 from ..core.scene.scene import Scene
 from ..core.soundwich.masks import box_mask, name_masks
+from ..core.soundwich.overlays import contact_sheet, overlays
 from ..core.soundwich.tracking import (
     Clue,
     Tracks,
-    contact_sheet,
     corrected,
     dropouts,
     parse_corrections,
@@ -22,6 +26,7 @@ from ..core.stems.stems import trim_frames
 from .host import folders
 from .host.model import Model
 from .host.notices import notices
+from .host.panels import for_panel
 from .host.trackers import Sam3, track_with_sam_2
 from .sockets import TracksType, in_order, mask_inputs, names_in, scene_input, schema, verdict
 
@@ -87,9 +92,27 @@ class TrackEntities(io.ComfyNode):
         else:
             frames = trim_frames(frames, scene.clip)[watched_frames(scene)]
         masks = plan.masks(frames)
-        tracks, sheet = Tracks.of(scene, masks), contact_sheet(scene, frames, masks)
-        shown = ui.PreviewImage(sheet).as_dict() | (notices(dropouts(scene, masks)) or {})
-        return io.NodeOutput(tracks, sheet, ui=shown)
+        tracks, tiles = Tracks.of(scene, masks), overlays(scene, frames, masks)
+        shown = for_panel(partial(_write_frames, inputs["scene"], masks.keys(), tiles))
+        return io.NodeOutput(
+            tracks, contact_sheet(tiles), ui=shown | (notices(dropouts(scene, masks)) or {})
+        )
+
+
+def _write_frames(
+    scene: Scene, visible: Collection[str], tiles: Sequence[Image.Image], folder: Path
+) -> dict[str, Any]:
+    """For the panel, with the scene's own points, which its corrections start from."""
+    frames = []
+    for number, tile in zip(watched_frames(scene) if visible else (), tiles, strict=False):
+        tile.save(folder / f"{number}.jpg", quality=90)
+        frames.append({"frame": number, "file": f"{number}.jpg"})
+    sources = [
+        source.model_dump(mode="json", include={"name", "points"})
+        | {"visible": source.name in visible}
+        for source in scene.sources
+    ]
+    return {"frames": frames, "sources": sources, "aspect": scene.clip.width / scene.clip.height}
 
 
 class _Plan:

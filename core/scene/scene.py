@@ -1,13 +1,13 @@
 """Scene and Source: the one document that the editor, the API and the command line share."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
 from typing import Annotated, Any
 
 from pydantic import Field, field_validator, model_validator
 
 from ..documents import Record
-from ..errors import StemweaveError, suggest
+from ..errors import Fault, Faults, StemweaveError, suggest
 from .clip import Clip
 from .method import Method
 from .recipes import PRESETS, Recipe, derived_recipe
@@ -133,48 +133,43 @@ class Scene(Record):
 
     @model_validator(mode="after")
     def _consistent(self) -> "Scene":
-        if faults := self._length_faults() or self._source_faults():
-            raise ValueError("\n".join(faults))
+        if faults := list(self._length_faults()) or list(self._source_faults()):
+            raise Faults(faults)
         return self
 
-    def _length_faults(self) -> list[str]:
+    def _length_faults(self) -> Iterator[Fault]:
         clip = self.clip
         if not 1 <= clip.frames <= MAX_FRAMES:
-            return [f"seconds: should give from 1 to {MAX_FRAMES:,} frames, got {self.seconds}"]
-        if self.seconds is not None and abs(self.seconds * clip.fps - clip.frames) > 1:
-            return [
+            yield Fault(
+                ("seconds",), f"should give from 1 to {MAX_FRAMES:,} frames, got {self.seconds}"
+            )
+        elif self.seconds is not None and abs(self.seconds * clip.fps - clip.frames) > 1:
+            yield Fault(
+                (),
                 f"seconds is {self.seconds:g}, but picture.frames gives {clip.seconds:g} s. "
-                "Keep one of the two."
-            ]
-        return []
+                "Keep one of the two.",
+            )
 
-    def _source_faults(self) -> list[str]:
+    def _source_faults(self) -> Iterator[Fault]:
         if not self.sources:
-            return ["sources: the list is empty. Add a source with a name and a prompt."]
+            yield Fault(("sources",), "the list is empty. Add a source with a name and a prompt.")
+        for index, source in enumerate(self.sources):
+            for field, message in self._misfits(source, self.names[:index]):
+                yield Fault(("sources", index, field), message)
+
+    def _misfits(self, source: Source, taken: Sequence[str]) -> Iterator[tuple[str, str]]:
         clip, kinds = self.clip, [*self.carriers, *PRESETS]
         latest = max(clip.seconds, self.seconds or 0) + _TYPED_PRECISION
-        faults = []
-        for index, source in enumerate(self.sources):
-            where = f"source {source.name!r}"
-            if source.name in self.names[:index]:
-                faults.append(f"{where}, name: another source has it too. Rename one.")
-            if source.kind and source.kind not in kinds:
-                faults.append(
-                    f"{where}, kind: {source.kind!r} is unknown. {suggest(source.kind, kinds)} "
-                    "Without a kind, the prompt is used."
-                )
-            faults += [
-                f"{where}, windows: {start:g}-{end:g} ends after the clip's {clip.seconds:g} s. "
-                "Shorten the window or lengthen the scene."
-                for start, end in source.windows
-                if end > latest
-            ]
-            faults += [
-                f"{where}, points: frame {point.frame} is past the last, {clip.frames - 1}"
-                for point in source.points
-                if point.frame >= clip.frames
-            ]
-        return faults
+        if source.name in taken:
+            yield "name", "another source has it too. Rename one."
+        if source.kind and source.kind not in kinds:
+            advice = f"{suggest(source.kind, kinds)} Without a kind, the prompt is used."
+            yield "kind", f"{source.kind!r} is unknown. {advice}"
+        for start, end in (window for window in source.windows if window[1] > latest):
+            advice = "Shorten the window or lengthen the scene."
+            yield "windows", f"{start:g}-{end:g} ends after the clip's {clip.seconds:g} s. {advice}"
+        for point in (point for point in source.points if point.frame >= clip.frames):
+            yield "points", f"frame {point.frame} is past the last, {clip.frames - 1}"
 
     @property
     def clip(self) -> Clip:

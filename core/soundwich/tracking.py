@@ -6,16 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 import torch.nn.functional as F
-from PIL import Image, ImageColor, ImageDraw, ImageFont
 from torch import Tensor
 
 from ..documents import Record, faults_in, parse_document, validate
-from ..drawing import COLOURS
 from ..scene.scene import Point, Scene, Source
 from ..scene.values import Box
 from .masks import mask_tokens, sampled_frames
-
-_SHEET_COLUMNS, _SHEET_FRAMES, _TILE_WIDTH = 4, 12, 320
 
 
 class Correction(Record):
@@ -110,27 +106,3 @@ def dropouts(scene: Scene, masks: Mapping[str, Tensor]) -> list[str]:
             where = f"frames {', '.join(lost)}" if any(seen) else "every frame"
             notes.append(f"Source {name!r} is lost in {where}. If it is in view, add a point.")
     return notes
-
-
-def contact_sheet(scene: Scene, frames: Tensor, masks: Mapping[str, Tensor]) -> Tensor:
-    """(1, height, width, 3): some of the watched frames, with each mask coloured and named."""
-    size = (_TILE_WIDTH, max(round(_TILE_WIDTH * frames.shape[1] / frames.shape[2]), 1))
-    shown = torch.linspace(0, len(frames) - 1, min(len(frames), _SHEET_FRAMES)).round().long()
-    rows, font = -(-len(shown) // _SHEET_COLUMNS), ImageFont.load_default(14)
-    sheet = Image.new("RGB", (size[0] * min(len(shown), _SHEET_COLUMNS), size[1] * rows))
-    ink = {"font": font, "stroke_width": 2, "stroke_fill": "black"}
-    watched = {name: at_watched_frames(mask, scene) for name, mask in masks.items()}
-    for place, index in enumerate(shown.tolist()):
-        pixels = (frames[index].cpu().nan_to_num().clamp(0, 1) * 255).byte().numpy()
-        tile = Image.fromarray(pixels).resize(size)
-        for number, (name, mask) in enumerate(watched.items()):
-            colour = ImageColor.getrgb(COLOURS[number % len(COLOURS)])
-            inside = F.interpolate(mask[index].cpu().float()[None, None], size[::-1])[0, 0]
-            tile.paste(colour, mask=Image.fromarray((inside.clamp(0, 1) * 140).byte().numpy()))
-            if inside.any():
-                y, x = inside.nonzero().float().mean(dim=0).tolist()
-                ImageDraw.Draw(tile).text((x, y), " ".join(name.split()), anchor="mm", **ink)  # type: ignore[arg-type]
-        ImageDraw.Draw(tile).text((4, 2), f"frame {watched_frames(scene)[index]}", **ink)  # type: ignore[arg-type]
-        row, column = divmod(place, _SHEET_COLUMNS)
-        sheet.paste(tile, (column * size[0], row * size[1]))
-    return torch.from_numpy(np.array(sheet))[None] / 255

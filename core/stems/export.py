@@ -139,7 +139,7 @@ def _review(folder: Path, stems: Stems, start: Timecode, mix: Tensor) -> str | N
         return footage.write_with_sound(stems.footage, folder, start, mix)
     if stems.frames is None:
         return None
-    video.write_mp4(path := folder / "video.mp4", stems.frames, start, mix)
+    video.write_mp4(path := folder / "video.mp4", video.as_frames(stems.frames), start, mix)
     return path.name
 
 

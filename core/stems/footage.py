@@ -63,7 +63,7 @@ def _timed(
     """Each frame, with its time from the first."""
     origin = None
     for number, frame in enumerate(container.decode(stream)):
-        time = float(number / fps) if frame.pts is None else frame.time
+        time = float(number / fps) if frame.time is None else frame.time
         origin = time if origin is None else origin
         yield time - origin, frame
 
@@ -72,7 +72,8 @@ def read_footage(footage: bytes) -> tuple[Clip, Tensor]:
     """The clip at the model's working size, and its frames on Stem Formation's padded canvas."""
     with _opened(footage) as (container, stream):
         _suffix(stream)  # refused now, and not after sampling
-        fps = Fraction(stream.guessed_rate or stream.average_rate or 25)
+        rate = stream.guessed_rate or stream.average_rate or 25
+        fps = Fraction(rate.numerator, rate.denominator)
         aspect = stream.width * (stream.sample_aspect_ratio or 1) / stream.height
         width, height = (
             max(4 * round(math.sqrt(_WORKING_PIXELS * ratio) / 4), 32)
@@ -97,18 +98,21 @@ def read_footage(footage: bytes) -> tuple[Clip, Tensor]:
     return clip, F.pad(frames, edges, "replicate").permute(0, 2, 3, 1)
 
 
-def upright_frames(footage: bytes, clip: Clip) -> Iterator[av.VideoFrame]:
-    """At full size with square pixels, and one for each of the clip's frames, by time."""
+def upright_frames(
+    footage: bytes, clip: Clip, longest: float = math.inf
+) -> Iterator[av.VideoFrame]:
+    """One for each of the clip's frames, by time, with square pixels and no side over `longest`."""
     with _opened(footage) as (container, stream):
         stream.thread_type = "AUTO"
-        width = 2 * round(stream.width * (stream.sample_aspect_ratio or 1) / 2)
+        sides = (float(stream.width * (stream.sample_aspect_ratio or 1)), stream.height)
+        width, height = (2 * math.ceil(side * min(longest / max(sides), 1) / 2) for side in sides)
         timed = _timed(container, stream, clip.fps)
         (_, shown), following = next(timed), next(timed, None)
         for number in range(clip.frames):
             while following and following[0] < (number + 0.5) / clip.fps:
                 shown, following = following[1], next(timed, None)
             # Planar, since FFmpeg takes a short cut to packed RGB that darkens it.
-            pixels = shown.to_ndarray(width=width, format="gbrp16le")
+            pixels = shown.to_ndarray(width=width, height=height, format="gbrp16le")
             upright = np.ascontiguousarray(np.rot90(pixels, round(shown.rotation / 90)), np.uint16)
             yield av.VideoFrame.from_ndarray(upright, format="gbrp16le")
 

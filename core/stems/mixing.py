@@ -37,7 +37,8 @@ def mix(
         heard = not channel.mute and (channel.solo or not soloing)
         gain = faders.get(stem.name, stem.gain) if heard else 0.0
         mixed.append(_amplified(before_fader(stems, stem, channel, level), gain))
-    stems = replace(stems, stems=tuple(mixed), scene=stems.scene and stems.scene.with_gains(faders))
+    scene = stems.scene and stems.scene.with_gains(faders)
+    stems = replace(stems, stems=tuple(mixed), scene=scene, shared_gain=1.0)
     return _at_target(stems, target) if target else under_ceiling(stems, PEAK)
 
 
@@ -94,7 +95,7 @@ def _amplified(stem: Stem, gain: float) -> Stem:
 
 
 def _all_amplified(stems: Stems, gain: float) -> Stems:
-    return replace(stems, stems=tuple(_amplified(stem, gain) for stem in stems.stems))
+    return replace(stems, stems=tuple(_amplified(s, gain) for s in stems.stems), shared_gain=gain)
 
 
 def _pan(waveform: Tensor, pan: float) -> Tensor:

@@ -42,6 +42,7 @@ class Stems:
     warnings: tuple[str, ...] = ()
     footage: bytes | None = None  # the user's own video file, in place of the frames
     checks: Checks | None = None
+    shared_gain: float = 1.0  # what the last mixer gave to all, for its ceiling or its target
 
     @property
     def names(self) -> tuple[str, ...]:

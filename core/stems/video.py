@@ -16,6 +16,8 @@ from .timecode import Timecode
 
 _BT709 = 1  # FFmpeg's code for these primaries, this transfer and this matrix alike
 _PRORES_422_HQ = "3"
+FOR_REVIEW = {"crf": "16"}
+FOR_SCRUBBING = {"crf": "23", "preset": "ultrafast", "g": "12"}
 
 
 @contextmanager
@@ -36,12 +38,15 @@ def as_frames(images: Tensor, deep: bool = False) -> Iterator[av.VideoFrame]:
 
 
 def write_mp4(
-    path: Path, images: Tensor, start: Timecode, mix: Tensor | None, preset: str = "medium"
+    path: Path,
+    frames: Iterator[av.VideoFrame],
+    start: Timecode,
+    mix: Tensor | None,
+    options: dict[str, str] = FOR_REVIEW,
 ) -> None:
     """H.264, with the mix as AAC."""
     with new_video(path, "mp4", start) as container:
-        options = {"crf": "16", "preset": preset}
-        packets = _picture(container, "h264", options, "yuv420p", as_frames(images), start)
+        packets = _picture(container, "h264", options, "yuv420p", frames, start)
         if mix is not None:
             encode_audio(container, add_audio(container, "aac"), mix, "fltp")
         for packet in packets:
@@ -74,7 +79,7 @@ def _picture(
     start: Timecode,
 ) -> Iterable[av.Packet]:
     """Adds the stream now. Its packets are encoded as they are asked for."""
-    stream, first = container.add_stream(codec, rate=start.fps, options=options), next(frames)
+    stream, first = container.add_stream(codec, rate=start.fps, options=dict(options)), next(frames)
     assert isinstance(stream, av.VideoStream)
     stream.width, stream.height, stream.pix_fmt = first.width, first.height, pixels
     context = stream.codec_context  # untagged, players would guess the colours from the size

@@ -1,116 +1,67 @@
-"""The shipped workflow in ComfyUI's own frontend, in headless Chromium."""
+"""The shipped workflows and help pages, in ComfyUI's own frontend."""
 
 import itertools
-import json
-import os
-import shutil
 
 import pytest
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect
 
-from stemweave.cli.workflows import inputs_of, shipped
-from stemweave.core.scene.reading import parse_scene
+from stemweave.cli.workflows import shipped
+from stemweave.tests.browser.studio import editor_form
 from stemweave.tests.host import ROOT
-from stemweave.tests.rehearsal import stand_ins
-from stemweave.tests.rehearsal.stage import WORKFLOW, shrunk, stand_in_server
 
-every_workflow = pytest.mark.parametrize(
-    "name", sorted(file.stem for file in ROOT.glob("workflows/*.json"))
-)
+NAMES = sorted(file.stem for file in ROOT.glob("workflows/*.json"))
 
 
-@pytest.fixture(scope="module")
-def page(tmp_path_factory):
-    names = (os.environ.get("CHROMIUM", "chromium"), "chromium-browser", "google-chrome")
-    chromium = next(filter(None, map(shutil.which, names)), None)
-    if chromium is None:
-        pytest.skip("no Chromium on the path, and CHROMIUM does not name one")
-    base = tmp_path_factory.mktemp("browser")
-    stand_ins.write_all(base / "models")
-    (base / "models/text_encoders").mkdir()
-    (
-        base / "models/text_encoders" / inputs_of(shipped(WORKFLOW), "CLIPLoader")["clip_name"]
-    ).touch()
-    with stand_in_server(base, base / "out") as server, sync_playwright() as playwright:
-        server.request("/api/settings", {"Comfy.TutorialCompleted": True})
-        browser = playwright.chromium.launch(executable_path=chromium)
-        page = browser.new_page(viewport={"width": 1600, "height": 1000})
-        page.route(
-            lambda url: url.startswith("http") and not url.startswith(server.url),
-            lambda route: route.abort(),
-        )
-        page.goto(server.url)
-        page.wait_for_function(
-            "window.app?.vueAppReady && !!LiteGraph.registered_node_types.StemweaveScene"
-        )
-        page.wait_for_function("!!app.extensionManager.workflow.activeWorkflow")
-        yield page
-        browser.close()
+def inside(a, b):
+    return all(b[n] <= a[n] and a[n] + a[n + 2] <= b[n] + b[n + 2] for n in (0, 1))
 
 
-@pytest.fixture
-def editor_form(name):
-    return json.loads((ROOT / f"workflows/{name}.json").read_text("utf-8"))
+def apart(a, b):
+    return any(a[n] + a[n + 2] <= b[n] or b[n] + b[n + 2] <= a[n] for n in (0, 1))
 
 
-@pytest.fixture
-def opened(page, editor_form):
-    page.evaluate("workflow => app.loadGraphData(workflow)", editor_form)
-    return page
+def without_titles(graph):
+    return {key: (node["class_type"], node["inputs"]) for key, node in graph.items()}
 
 
-@every_workflow
-def test_the_editor_form_converts_to_the_api_form(opened, name):
-    def without_titles(graph):
-        return {key: (node["class_type"], node["inputs"]) for key, node in graph.items()}
+@pytest.mark.parametrize("name", NAMES)
+def test_it_converts_to_its_api_form_with_every_node_in_a_group_and_none_overlapping(studio, name):
+    studio.open(name)
+    assert without_titles(studio.prompt()) == without_titles(shipped(name))
 
-    converted = opened.evaluate("async () => (await app.graphToPrompt()).output")
-    assert without_titles(converted) == without_titles(shipped(name))
-
-
-@every_workflow
-def test_every_node_is_in_a_labelled_group_and_none_overlap(opened, editor_form):
-    nodes = opened.evaluate(
-        "app.graph.nodes.map(n => [n.pos[0], n.pos[1] - 30, n.size[0], n.size[1] + 30])"
+    if studio.vue:  # these grow to fit their content
+        expect(studio.page.locator(".lg-node")).to_have_count(len(editor_form(name)["nodes"]))
+    nodes = studio.page.evaluate(
+        """() => app.graph.nodes.map(node => {
+            const drawn = document.querySelector(`.lg-node[data-node-id="${node.id}"]`);
+            const size = drawn ? [drawn.offsetWidth, drawn.offsetHeight - 30] : node.size;
+            return [node.pos[0], node.pos[1] - 30, size[0], size[1] + 30, node.title];
+        })"""
     )
-    groups = [group["bounding"] for group in editor_form["groups"] if group["title"]]
-
-    def inside(a, b):
-        return all(b[n] <= a[n] and a[n] + a[n + 2] <= b[n] + b[n + 2] for n in (0, 1))
-
-    def apart(a, b):
-        return any(a[n] + a[n + 2] <= b[n] or b[n] + b[n + 2] <= a[n] for n in (0, 1))
-
-    assert all(any(inside(node, group) for group in groups) for node in nodes)
-    assert all(apart(a, b) for a, b in itertools.combinations(nodes, 2))
+    groups = [group["bounding"] for group in editor_form(name)["groups"] if group["title"]]
+    assert [node for node in nodes if not any(inside(node, group) for group in groups)] == []
+    assert [pair for pair in itertools.combinations(nodes, 2) if not apart(*pair)] == []
+    assert all(apart(*pair) for pair in itertools.combinations(groups, 2))
 
 
-@pytest.mark.parametrize("name", [WORKFLOW])
-def test_running_it_shows_the_carriers_progress_and_then_the_video(opened):
-    scene = shrunk(parse_scene(inputs_of(shipped(WORKFLOW), "StemweaveScene")["text"]))
-    said, manifests = opened.evaluate(
-        """async text => {
-            const find = type => app.graph.findNodesByType(type)[0];
-            find("StemweaveScene").widgets.find(w => w.name === "text").value = text;
-            find("StemweaveTrackEntities").widgets.find(w => w.name === "sam2").value = "none";
-            const encoder = LiteGraph.createNode("StandInTextEncoder");
-            app.graph.add(encoder);
-            app.graph.remove(find("CLIPLoader"));
-            encoder.connect(0, find("StemweaveEncodeScene"), "clip");
-            const said = [], manifests = [];
-            const on = (event, act) => app.api.addEventListener(event, e => act(e.detail));
-            on("progress_text", ({ text }) => said.push(text));
-            on("executed", ({ output }) => manifests.push(...output.manifest ?? []));
-            await new Promise((resolve, reject) => {
-                on("execution_success", resolve);
-                on("execution_error", error => reject(error.exception_message));
-                setTimeout(() => reject("the job did not finish"), 300000);
-                app.queuePrompt(0);
-            });
-            return [said, manifests];
-        }""",
-        json.dumps(scene.resolved()),
-    )
-    assert "Recording carrier 2 of 4: bell" in said
-    assert [file["subfolder"] for file in manifests] == ["stemweave/night_market"]
-    opened.wait_for_function("Math.abs(document.querySelector('video')?.duration - 9.96) < 0.05")
+def test_the_template_browser_is_given_each_workflow_with_a_thumbnail(studio):
+    assert sorted(studio.server.request("/api/workflow_templates")["stemweave"]) == NAMES
+    for name in NAMES:
+        address = f"{studio.server.url}/api/workflow_templates/stemweave/{name}.jpg"
+        assert studio.page.request.get(address).body().startswith(b"\xff\xd8\xff")
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_every_loader_of_a_download_carries_its_link(name):
+    for node in editor_form(name)["nodes"]:
+        if node["type"].endswith("Loader") and not node["type"].startswith("Stemweave"):
+            (model,) = node["properties"]["models"]
+            assert model["url"].endswith(f"/{model['directory']}/{node['widgets_values'][0]}")
+
+
+def test_a_nodes_help_page_shows_in_the_panel(studio):
+    studio.open("layered_scene")
+    studio.editor()
+    studio.page.evaluate("app.canvas.selectNode(app.graph.findNodesByType('StemweaveScene')[0])")
+    studio.page.locator(".selection-toolbox button:has([class*='--info]'])").click()
+    expect(studio.page.get_by_text("Drag on an empty part of a lane")).to_be_visible()

@@ -1,0 +1,29 @@
+"""Results for the nodes' panels in the browser, with their files in the temporary folder."""
+
+import shutil
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import folder_paths
+
+from .notices import show
+
+_FOLDER = "stemweave_panels"
+_KEPT = 40  # ComfyUI empties the temporary folder only when it starts
+
+
+def for_panel(write: Callable[[Path], dict[str, Any]]) -> dict[str, Any]:
+    """A node's `ui`. `write` fills a new folder, and describes it."""
+    root = Path(folder_paths.get_temp_directory())
+    folder = root / _FOLDER / str(time.time_ns())
+    for old in sorted(folder.parent.glob("*"))[:-_KEPT]:
+        shutil.rmtree(old, ignore_errors=True)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        result = write(folder)
+    except OSError as error:  # the render itself may go to another disk
+        show(f"There is no preview, since the temporary folder cannot be written: {error.strerror}")
+        return {}
+    return {"stemweave": [result | {"folder": folder.relative_to(root).as_posix()}]}
