@@ -7,7 +7,7 @@ import tempfile
 
 import torch
 
-NAMES = ("arithmetic", "batch", "block", "paper", "starter")
+NAMES = ("arithmetic", "batch", "blocks", "features", "sonicweave", "starter")
 
 
 def main() -> None:
@@ -19,7 +19,7 @@ def main() -> None:
     sys.path.insert(0, os.environ["COMFYUI_DIR"])
     from comfy.cli_args import args
 
-    args.cpu = True
+    args.cpu = arguments.name != "blocks" or not torch.cuda.is_available()
     with tempfile.TemporaryDirectory() as args.base_directory, torch.inference_mode():
         figures = importlib.import_module(f".{arguments.name}", __package__).measure()
     print(json.dumps(figures, indent=None if arguments.json else 2))

@@ -13,7 +13,7 @@ from ..core.sonicweave.config import Config
 from ..nodes.captions import CaptionEncode
 from ..nodes.host import folders
 from ..nodes.sound import APGGuider, CPEMoEDiTLoader, SoundSigmas
-from .sonicweave import stable_audio_vae, t5_xxl, write_random_checkpoint
+from .sound_parts import stable_audio_vae, t5_xxl, write_random_checkpoint
 
 
 def measure() -> dict[str, Any]:

@@ -12,7 +12,8 @@ from ..core.soundwich.encoded import load_encoded, save_encoded
 from ..core.soundwich.texts import scene_texts
 from .host import folders
 from .host.notices import Progress
-from .host.values import at_frame_rate, encode_text
+from .host.texts import encode_text
+from .host.values import at_frame_rate
 from .sockets import EncodedScene, EncodedSceneType, SaveNode, scene_input, schema
 
 

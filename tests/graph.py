@@ -126,7 +126,7 @@ def both_stages(model, scene):
 
 
 def with_lora(model, strength=1.0, seed=0):
-    """A LoRA on the layers that the lane block calls twice, applied as the stock loader does."""
+    """A LoRA on the layers that attend in groups, applied as the stock loader does."""
     generator, lora = torch.Generator().manual_seed(seed), {}
     for name, layer in model.model.named_modules():
         if re.search(r"transformer_blocks.*\.(attn2|audio_attn1|audio_attn2)\.to_[qv]$", name):

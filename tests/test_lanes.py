@@ -6,22 +6,16 @@ import comfy.samplers
 import nodes as host_nodes
 import pytest
 import torch
-from comfy.patcher_extension import WrappersMP
 from comfy_extras import nodes_lt
-from torch.multiprocessing.reductions import StorageWeakRef
-from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_leaves
 
-from stemweave.benchmarks import arithmetic, steps
 from stemweave.core.soundwich.plan import split_lanes
 from stemweave.core.soundwich.stages import INTEGRATION
 from stemweave.nodes.host.values import pair
-from stemweave.nodes.mechanisms import CarrierReplay, EntityRouter, SceneBroadcast, SceneGather
+from stemweave.nodes.mechanisms import CarrierReplay, EntityRouter, SceneBroadcast
 from stemweave.nodes.sampling import StemGuider
 from stemweave.tests.graph import (
     SIGMAS,
     GivenNoise,
-    both_stages,
     capture,
     distance,
     empty_latent,
@@ -39,32 +33,6 @@ from stemweave.tests.rehearsal.stand_ins import VIDEO_VAE
 
 def changed(scene, **changes):
     return small_scene(**(scene.model_dump() | changes))
-
-
-def test_a_four_stem_formation_step_is_at_most_375_tflop():
-    net = steps.transformer(48, "meta")
-    plain = arithmetic.tflop(steps.plain_pass(net, formation=True))
-    assert 4 * plain < arithmetic.tflop(steps.lane_step(net, formation=True, stems=4)) <= 375
-
-
-@pytest.mark.parametrize(
-    ("settings", "passes"),
-    [({}, 4), ({"audio_cfg": 1}, 3), ({"video_cfg": 1}, 3), ({"audio_cfg": 1, "video_cfg": 1}, 2)],
-)
-def test_a_step_is_one_forward_with_one_video_per_pass(model, scene, settings, passes):
-    rows = []
-    attention = model.model.diffusion_model.transformer_blocks[0].attn1
-    attention.register_forward_pre_hook(lambda _, inputs: rows.append(len(inputs[0])))
-    sample(guider_of(model, scene, **settings), empty_latent(scene), SIGMAS)
-    assert rows == [passes] * 2
-
-
-def test_skipping_a_pass_equals_guiding_by_one(model, scene):
-    def guided(scale):
-        guider = guider_of(model, scene, audio_cfg=scale, video_cfg=scale)
-        return sample(guider, empty_latent(scene), SIGMAS)
-
-    assert distance(guided(1), guided(1 + 1e-7)) < 1e-5
 
 
 def test_reordering_sources_reorders_stems(model):
@@ -179,46 +147,3 @@ def test_previews_and_progress_get_the_latents_own_shapes(model, scene):
     )
     shapes = [part.shape for part in latent.unbind()] * 2
     assert seen == [(0, 2, shapes), (1, 2, shapes)]
-
-
-def test_the_host_reserves_memory_for_every_pass(model, scene):
-    rows = []
-
-    def watch(executor, patcher, shape, *arguments, **keywords):
-        rows.append(shape[0])
-        return executor(patcher, shape, *arguments, **keywords)
-
-    def add_innermost(executor, *arguments, **keywords):
-        wrappers = executor.class_obj.model_options["transformer_options"]["wrappers"]
-        wrappers[WrappersMP.PREPARE_SAMPLING]["watch"] = [watch]
-        return executor(*arguments, **keywords)
-
-    model.add_wrapper(WrappersMP.OUTER_SAMPLE, add_innermost)
-    sample(guider_of(SceneGather.execute(model, scene)[0], scene), empty_latent(scene), SIGMAS)
-    assert rows == [4]
-
-
-def test_nothing_allocated_inside_a_block_outlives_it(model, scene):
-    made, survivors = [], []
-
-    class Allocations(TorchDispatchMode):
-        def __torch_dispatch__(self, function, types, args=(), kwargs=None):
-            def storages(values):
-                tensors = (t for t in tree_leaves(values) if isinstance(t, torch.Tensor))
-                return {StorageWeakRef(tensor.untyped_storage()) for tensor in tensors}
-
-            result = function(*args, **(kwargs or {}))
-            made.extend(storages(result) - storages((args, kwargs)))
-            return result
-
-    def watch(arguments, extra):
-        made.clear()
-        with Allocations():
-            result = extra["original_block"](arguments)
-        assert made
-        survivors.append(sum(not storage.expired() for storage in made))
-        return result
-
-    model.set_model_patch_replace(watch, "dit", "double_block", 0)
-    both_stages(model, scene)
-    assert set(survivors) == {0}

@@ -193,7 +193,7 @@ def test_another_packs_block_patch_acts_around_ours(model, scene, before_ours):
     assert distance(render(2), alone) > 1e-2
 
 
-def test_another_packs_attention_sees_every_call_and_masked_ones_stay_exact(model, scene):
+def test_another_packs_attention_sees_every_call_and_none_is_masked(model, scene):
     calls = set()
 
     def theirs(attention, *arguments, **keywords):
@@ -203,7 +203,22 @@ def test_another_packs_attention_sees_every_call_and_masked_ones_stay_exact(mode
     model.model_options["transformer_options"]["optimized_attention_override"] = theirs
     guider = guider_of(EntityRouter.execute(model, scene)[0], scene, INTEGRATION)
     sample(guider, full_size_latent(scene), SIGMAS)
-    assert calls == {(False, True), (True, False)}
+    assert calls == {(False, True)}
+
+
+@pytest.mark.parametrize("honours_override", [True, False])
+def test_a_replaced_attention_layer_that_would_mix_the_lanes_is_named(
+    model, scene, honours_override
+):
+    layer = model.model.diffusion_model.transformer_blocks[0].audio_attn2
+
+    def theirs(x, context, transformer_options):
+        options = transformer_options if honours_override else {}
+        return type(layer).forward(layer, x, context[:, :9], transformer_options=options)
+
+    model.add_object_patch("diffusion_model.transformer_blocks.0.audio_attn2.forward", theirs)
+    with pytest.raises(StemweaveError, match="replaces the model's text, audio or audio-video"):
+        run(model, scene)
 
 
 def test_a_replaced_block_forward_is_named_but_a_siblings_is_not_ours(model, scene):

@@ -53,13 +53,10 @@ def test_sam_2_follows_two_shapes_that_cross_and_each_hears_only_its_stem(model)
         assert overlap.min() > 0.8
 
     masks = mechanisms(EntityRouter.execute(model, scene, tracks=tracks)[0]).router[1]
-    heard = (
-        routing.audio_to_video(masks.flatten(1), 0.05, 1.0, 1, torch.float32).bias.view(-1, 2) == 0
-    )
+    groups = routing.audio_to_video(masks.flatten(1), 0.05, 1.0, 1, masks).groups
     for number, true in enumerate(expected.values()):
-        assert heard[true.flatten() > 0.9].unique(dim=0).tolist() == [
-            [n == number for n in range(2)]
-        ]
+        assert groups[number].keys.tolist() == [number]
+        assert torch.isin((true.flatten() > 0.9).nonzero(), groups[number].queries).all()
 
 
 def test_without_a_tracker_boxes_stay_and_overrides_move_them(scene):

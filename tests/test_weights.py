@@ -13,7 +13,6 @@ from comfy.patcher_extension import WrappersMP
 from comfy.quant_ops import QuantizedTensor
 
 from stemweave.core.soundwich.stages import INTEGRATION
-from stemweave.nodes.host import conflicts
 from stemweave.nodes.mechanisms import SceneGather
 from stemweave.tests.graph import (
     SIGMAS,
@@ -81,15 +80,14 @@ def test_offloaded_weights_give_the_same_result(float_file, scene, form, roundin
     assert distance(both_stages(model, scene), resident) < rounding
 
 
-def streamed(model, force_prefetch=False):
+def streamed(model, calls=1):
     """The LoRA'd model as on a small GPU, where no patched weight stays in memory.
 
-    ComfyUI's own code merges the LoRA into a staged copy of the weight. The copy is staged for
-    each call, or with prefetch once for the block.
+    ComfyUI's own code merges the LoRA into a staged copy of the weight. With prefetch, the copy
+    is staged once for the block, and the LoRA is merged into it at every call.
     """
     patches, plain = model.patches, model.clone()
     plain.patches = {key: [] for key in patches}
-    state = {}
 
     def stage(layer):
         parameters = [layer.weight, layer.bias]
@@ -112,11 +110,10 @@ def streamed(model, force_prefetch=False):
         }
 
     def forward(layer, x):
-        if not state["prefetch"]:
-            stage(layer)
-        weights = comfy.ops.resolve_cast_module_with_vbar(
-            layer, x.dtype, x.device, x.dtype, None, False
-        )
+        for _ in range(calls):
+            weights = comfy.ops.resolve_cast_module_with_vbar(
+                layer, x.dtype, x.device, x.dtype, None, False
+            )
         return torch.nn.functional.linear(x, *weights)
 
     layers = [model.get_model_object(key.removesuffix(".weight")) for key in patches]
@@ -124,19 +121,13 @@ def streamed(model, force_prefetch=False):
         layer.weight_lowvram_function = comfy.model_patcher.LowVramPatch(key, patches)
         layer.forward = partial(forward, layer)
 
-    def ask_for_prefetch(_, arguments, keywords):
-        keywords["transformer_options"]["prefetch_dynamic_vbars"] = True
-
     def block(arguments, extra):
-        state["prefetch"] = (
-            force_prefetch or arguments["transformer_options"]["prefetch_dynamic_vbars"]
-        )
-        for layer in layers if state["prefetch"] else ():
+        for layer in layers:
             stage(layer)
         return extra["original_block"](arguments)
 
-    model.model.diffusion_model.register_forward_pre_hook(ask_for_prefetch, with_kwargs=True)
-    plain.set_model_patch_replace(block, "dit", "double_block", 0)
+    for index in range(len(model.model.diffusion_model.transformer_blocks)):
+        plain.set_model_patch_replace(block, "dit", "double_block", index)
     return plain
 
 
@@ -149,10 +140,5 @@ def test_a_lora_on_streamed_weights_is_applied_once(float_file, scene):
 
     resident = render(lambda model: model)
     assert distance(render(streamed), resident) < 1e-4
-    # The simulation does show the fault that is being avoided.
-    assert distance(render(partial(streamed, force_prefetch=True)), resident) > 1e-2
-
-
-def test_prefetch_stays_on_where_it_is_safe(model):
-    assert not conflicts.prefetch_would_repeat_lora(model)
-    assert not conflicts.prefetch_would_repeat_lora(with_lora(load_model(DEV)))
+    # The simulation does show the fault that a second call of a layer would bring.
+    assert distance(render(partial(streamed, calls=2)), resident) > 1e-2

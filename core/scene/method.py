@@ -59,6 +59,11 @@ class Formation(Block):
     audio_rescale: Unit = Field(default=0.0, description=_AUDIO_RESCALE)
     audio_guidance: AudioGuidance = Field(default="cfg", description=_AUDIO_GUIDANCE)
     audio_eta: Unit = Field(default=0.5, description=_AUDIO_ETA)
+    draft: bool = Field(
+        default=False,
+        description="Two video streams in place of the paper's four, for about half the work. "
+        "It changes the result, and nobody has judged it on real weights.",
+    )
 
 
 class Integration(Block):

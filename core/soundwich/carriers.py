@@ -110,11 +110,11 @@ class Recorder:
     quantile: float
     loudest: bool
 
-    def __call__(self, site: Place, h: Tensor) -> None:
+    def __call__(self, place: Place, h: Tensor) -> None:
         tokens = h[0]
         count = tokens_averaged(len(tokens), self.quantile)
         chosen = tokens.square().mean(dim=1).topk(count, largest=self.loudest).indices
-        self.means[site.step, site.block] = tokens[chosen].mean(dim=0)
+        self.means[place.step, place.block] = tokens[chosen].mean(dim=0)
 
     def carrier(self, weights: Weights | None) -> Carrier:
         means = self.means.cpu()

@@ -46,6 +46,7 @@ class Run:
     device: torch.device
     dtype: torch.dtype
     picture_frozen: bool = False
+    sound_frozen: bool = False
 
 
 @dataclass(frozen=True)
@@ -60,13 +61,17 @@ class Controls:
         return len(self.scene.sources)
 
     @cached_property
-    def gates(self) -> Tensor:
-        """(N, T, 1)"""
+    def _timeline(self) -> Tensor:
+        """(N, T), on the CPU."""
         replay = self.mechanisms.replay
         feather = (replay[0] if replay else self.scene.method.replay).feather
         times = token_times(self.run.audio_tokens, self.scene.clip.padded().seconds)
-        gates = [gate(source.windows, times, feather) for source in self.scene.sources]
-        return torch.stack(gates)[..., None].to(self.run.device)
+        return torch.stack([gate(source.windows, times, feather) for source in self.scene.sources])
+
+    @cached_property
+    def gates(self) -> Tensor:
+        """(N, T, 1)"""
+        return self._timeline[..., None].to(self.run.device)
 
     @cached_property
     def scene_gates(self) -> Tensor:
@@ -84,26 +89,36 @@ class Controls:
         timed = any(source.windows for source in self.scene.sources)
         return Replayer(*given, run.steps, run.device) if given and timed else None
 
-    def formation(self) -> Iterator[Rewrite]:
-        gather = self.mechanisms.gather if self.lanes > self.stems else None
-        steps = self.run.steps
-        total = SourceSum(self.scene_gates, bool(gather and gather.aggregation == "rms_sum"))
-        if gather and gather.strength:
-            active = [is_early(step, steps, gather.fraction) for step in range(steps)]
-            yield Gathering(total, gather.strength, active)
+    @property
+    def _gather(self) -> Gather | None:
+        return self.mechanisms.gather if self.lanes > self.stems else None
+
+    def _gathered(self, gather: Gather) -> SourceSum:
+        return SourceSum(self.scene_gates, gather.aggregation == "rms_sum")
+
+    def gathering(self) -> Gathering | None:
+        gather, steps = self._gather, self.run.steps
+        if not (gather and gather.strength):
+            return None
+        active = [is_early(step, steps, gather.fraction) for step in range(steps)]
+        scene_lane = torch.tensor([self.stems], device=self.run.device)
+        return Gathering(scene_lane, active, self._gathered(gather), gather.strength)
+
+    def after_gathering(self) -> Iterator[Rewrite]:
         if self.replay:
             yield self.replay.activation(self.scene.sources, self.gates)
-        if gather and gather.scene_update:
-            yield SceneUpdate(total, gather.scene_update * self.union)
+        if (gather := self._gather) and gather.scene_update:
+            yield SceneUpdate(self._gathered(gather), gather.scene_update * self.union)
         if self.replay and self.lanes > self.stems:
             yield self.replay.suppression(self.union, slice(-1, None))
 
-    def broadcasting(self) -> Iterator[Rewrite]:
+    def broadcasting(self) -> Broadcasting | None:
         broadcast = self.mechanisms.broadcast
-        if broadcast and broadcast.strength and self.lanes > self.stems:
-            taking_part = [n for n, source in enumerate(self.scene.sources) if source.in_scene]
-            stems = torch.tensor(taking_part, device=self.run.device)
-            yield Broadcasting(stems, broadcast.strength * self.gates[stems])
+        if not (broadcast and broadcast.strength and self.lanes > self.stems):
+            return None
+        taking_part = [n for n, source in enumerate(self.scene.sources) if source.in_scene]
+        stems = torch.tensor(taking_part, device=self.run.device)
+        return Broadcasting(stems, [True] * self.run.steps, broadcast.strength * self.gates[stems])
 
     def after_broadcasting(self) -> Iterator[Rewrite]:
         replay = self.replay if self.scene.method.integration_suppression else None
@@ -126,12 +141,12 @@ class Controls:
                     f"The Entity Router's masks are {tuple(masks.shape[2:])} tokens, but the video "
                     f"latent is {run.video_grid}. Upscale Stem Formation's latent by 2 first."
                 )
-            masks = masks.flatten(1).to(run.device)
+            masks = masks.flatten(1).cpu()
+            like = torch.empty(0, device=run.device, dtype=run.dtype)
             masks = F.pad(masks, (0, run.video_tokens - masks.shape[1]))  # guides are background
             if settings.a2v:
                 gain = settings.a2v_gain
-                a2v = routing.audio_to_video(masks, threshold, gain, run.audio_tokens, run.dtype)
+                a2v = routing.audio_to_video(masks, threshold, gain, run.audio_tokens, like)
             if settings.v2a:
-                gates = self.gates[..., 0]
-                v2a = routing.video_to_audio(masks, threshold, gates, self.lanes, run.dtype)
+                v2a = routing.video_to_audio(masks, threshold, self._timeline, self.lanes, like)
         return a2v, v2a

@@ -6,17 +6,18 @@ from einops import rearrange
 from torch import Tensor
 
 from ..guidance import CFG, Guide
-from .rewrites import Rewrite
+from .rewrites import Listening, Rewrite
 from .routing import OPEN, Route
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Pass:
     """One evaluation of the model. The passes of a step are the batch rows of one forward."""
 
-    video_text: str  # the name of a prompt
+    video_text: str | None  # the name of a prompt. With None, the lanes see the first pass's video.
     audio_texts: tuple[str, ...]  # one for each lane
     rewrites: tuple[Rewrite, ...] = ()
+    listening: Listening | None = None  # comes before the rewrites
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ class Reading:
 
 @dataclass(frozen=True)
 class Plan:
-    passes: tuple[Pass, ...]
+    passes: tuple[Pass, ...]  # those with no video of their own come last
     video: Reading
     audio: Reading
     stems: int  # the lanes that the video hears; one more is the scene lane
@@ -48,11 +49,18 @@ class Plan:
 
     @property
     def video_texts(self) -> list[str]:
-        return [each.video_text for each in self.passes]
+        return [each.video_text for each in self.passes if each.video_text is not None]
 
     @property
     def audio_texts(self) -> list[str]:
         return [text for each in self.passes for text in each.audio_texts]
+
+    def batches(self, size: int) -> list[tuple[int, ...]]:
+        """The passes' numbers, with at most `size` videos in each forward."""
+        videos = range(len(self.video_texts))
+        batches = [tuple(videos[first : first + size]) for first in videos[::size]]
+        batches[0] += tuple(range(len(videos), len(self.passes)))
+        return batches
 
 
 # A latent keeps its lanes on the channel axis, where ComfyUI's nodes leave them alone. The model

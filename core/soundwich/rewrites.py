@@ -4,6 +4,7 @@ Axes: L lanes, of which the first N are stems and the last may be the scene lane
 C channels; S steps; B blocks. Every tensor that a rewrite holds is made before sampling.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -15,19 +16,13 @@ _FLOOR = 1e-6
 
 @dataclass(frozen=True)
 class Place:
-    """Which audio self-attention call. Recording and replaying carriers need no more than this."""
+    """Which audio self-attention call."""
 
     step: int
     block: int
 
 
-@dataclass(frozen=True)
-class Site(Place):
-    inputs: Tensor  # (L, T, C), after the norm and the timestep's scale and shift
-    attend: Callable[[Tensor, Tensor], Tensor]  # the same layer: x over the keys of x, then y
-
-
-Rewrite = Callable[[Site, Tensor], None]
+Rewrite = Callable[[Place, Tensor], None]
 """Changes the output h, (L, T, C) in float32, in place."""
 
 
@@ -56,31 +51,48 @@ class SourceSum:
 
 
 @dataclass(frozen=True)
-class Gathering:
-    """The scene lane attends to the stems' sum as well as to itself."""
+class Listening(ABC):
+    """Some lanes attend a second time: to their own keys, followed by those of one source."""
 
-    total: SourceSum
-    strength: float
+    lanes: Tensor  # (K,) indices
     active: Sequence[bool]  # per step
 
-    def __call__(self, site: Site, h: Tensor) -> None:
-        if self.active[site.step]:
-            heard = site.attend(site.inputs[-1:], self.total(site.inputs[:-1].float()))
-            h[-1:].lerp_(heard.float(), self.strength)
+    @abstractmethod
+    def source(self, inputs: Tensor) -> Tensor:
+        """(1, T, C), from the attention's inputs (L, T, C)."""
+
+    @abstractmethod
+    def blend(self, h: Tensor, heard: Tensor) -> None:
+        """Put what those lanes heard, (K, T, C), into the output h."""
 
 
 @dataclass(frozen=True)
-class Broadcasting:
-    """Stems attend to the scene lane as well as to themselves, and keep their level."""
+class Gathering(Listening):
+    """The scene lane attends to the stems' sum."""
 
-    stems: Tensor  # (K,) indices of those that take part
+    total: SourceSum
+    strength: float
+
+    def source(self, inputs: Tensor) -> Tensor:
+        return self.total(inputs[:-1].float())
+
+    def blend(self, h: Tensor, heard: Tensor) -> None:
+        h[-1:].lerp_(heard, self.strength)
+
+
+@dataclass(frozen=True)
+class Broadcasting(Listening):
+    """Stems attend to the scene lane, and keep their level."""
+
     weights: Tensor  # (K, T, 1): strength times gate
 
-    def __call__(self, site: Site, h: Tensor) -> None:
-        inputs, own = site.inputs[self.stems], h[self.stems]
-        heard = site.attend(inputs, site.inputs[-1:].expand_as(inputs)).float()
+    def source(self, inputs: Tensor) -> Tensor:
+        return inputs[-1:]
+
+    def blend(self, h: Tensor, heard: Tensor) -> None:
+        own = h[self.lanes]
         level = rms(own)
-        h[self.stems] = _at_level(own.lerp(_at_level(heard, level), self.weights), level)
+        h[self.lanes] = _at_level(own.lerp(_at_level(heard, level), self.weights), level)
 
 
 @dataclass(frozen=True)
@@ -90,7 +102,7 @@ class SceneUpdate:
     total: SourceSum
     weights: Tensor  # (1, T, 1): strength times the union of the gates
 
-    def __call__(self, site: Site, h: Tensor) -> None:
+    def __call__(self, place: Place, h: Tensor) -> None:
         level = rms(h[-1:])
         h[-1:] = _at_level(h[-1:] + self.weights * _at_level(self.total(h[:-1]), level), level)
 
@@ -111,10 +123,10 @@ class Suppression:
         off = 1 - gates
         return cls(lanes, (1 - weaken * off) * (1 - blend * off), blend * off, quiet)
 
-    def __call__(self, site: Place, h: Tensor) -> None:
+    def __call__(self, place: Place, h: Tensor) -> None:
         lanes = h[self.lanes].mul_(self.kept)
         if self.quiet is not None:
-            lanes.addcmul_(self.blended, self.quiet[site.step, site.block])
+            lanes.addcmul_(self.blended, self.quiet[place.step, place.block])
 
 
 @dataclass(frozen=True)
@@ -129,15 +141,15 @@ class Activation:
     carriers: Tensor  # (S, B, N, 1, C) at unit level
     strengths: Tensor  # (S, N, 1, 1); zero for stems without windows
 
-    def __call__(self, site: Place, h: Tensor) -> None:
+    def __call__(self, place: Place, h: Tensor) -> None:
         m = self.gates
-        stems, carriers = h[: len(m)], self.carriers[site.step, site.block].float()
+        stems, carriers = h[: len(m)], self.carriers[place.step, place.block].float()
         size = (h.shape[-1] * _total(m)).clamp(min=1)
         stem_level = (_total(m * stems.square()) / size).sqrt().clamp(min=_FLOOR)
         carrier_level = (_total(m**3) * _total(carriers.square()) / size).sqrt().clamp(min=_FLOOR)
         boost = (stem_level / carrier_level).clamp(max=MAX_CARRIER_BOOST)
-        self.suppression(site, h)
-        stems.addcmul_(self.strengths[site.step] * boost * m.square(), carriers)
+        self.suppression(place, h)
+        stems.addcmul_(self.strengths[place.step] * boost * m.square(), carriers)
 
 
 def _total(lanes: Tensor) -> Tensor:

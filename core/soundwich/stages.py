@@ -1,6 +1,7 @@
 """The plans of Stem Formation, Scene Integration and a carrier recording."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import compress
 
 from ..errors import StemweaveError
 from ..guidance import APG, CFG, Guidance
@@ -21,14 +22,19 @@ PICTURE_POSITIVE = "\0picture positive"
 PICTURE_NEGATIVE = "\0picture negative"
 
 
-def _guided(passes: list[Pass], negative: Pass, guidance: Guidance, lanes: int = 0) -> Reading:
-    """Guide the last pass by a negative one, which is added only if the guidance reads it."""
-    positive = len(passes) - 1
-    if not guidance.needs_negative:
-        return Reading(positive)
-    passes.append(negative)
-    guide = guidance.for_run()
-    return Reading(positive, len(passes) - 1, by_lane(guide, lanes) if lanes else guide)
+class _Passes(list[Pass]):
+    """Holds only the passes that something reads."""
+
+    def read(self, positive: Pass, negative: Pass, guidance: Guidance, lanes: int = 0) -> Reading:
+        if not guidance.needs_negative:
+            return Reading(self._number(positive))
+        guide = by_lane(guidance.for_run(), lanes) if lanes else guidance.for_run()
+        return Reading(self._number(positive), self._number(negative), guide)
+
+    def _number(self, wanted: Pass) -> int:
+        if wanted not in self:
+            self.append(wanted)
+        return self.index(wanted)
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,33 +69,54 @@ class Stage:
         with_scene_lane = self.name == FORMATION or self.scene.method.scene_lane == "both_stages"
         return self.scene.lanes if with_scene_lane else len(self.scene.sources)
 
+    def heard_by_picture(self) -> "Stage":
+        """With frozen sound, a stem that the router keeps from the picture can affect nothing."""
+        scene, router = self.scene, self.mechanisms.router
+        if not (router and router[0].a2v) or self.lanes > len(scene.sources):
+            return self
+        seen = (router[1] > router[0].threshold).flatten(1).any(dim=1)
+        if not seen.any():
+            return self
+        fewer = {
+            "sources": tuple(compress(scene.sources, seen)),
+            "method": scene.method.model_copy(update={"scene_lane": "off"}),
+        }
+        mechanisms = replace(self.mechanisms, router=(router[0], router[1][seen]))
+        return Stage(scene.model_copy(update=fewer), self.settings, mechanisms)
+
     def plan(self, run: Run) -> Plan:
         settings, controls = self.settings, Controls(self.scene, self.mechanisms, run, self.lanes)
-        prompts = lane_prompts(self.scene)[: self.lanes]
-        positives, negatives = (
-            tuple(p.positive for p in prompts),
-            tuple(p.negative for p in prompts),
-        )
-        audio_guidance: Guidance = CFG(settings.audio_cfg, settings.audio_rescale)
+        prompts, passes = lane_prompts(self.scene)[: self.lanes], _Passes()
+        positives = tuple(prompt.positive for prompt in prompts)
+        negatives = tuple(prompt.negative for prompt in prompts)
+        guidance: Guidance = CFG(settings.audio_cfg, settings.audio_rescale)
         if settings.audio_guidance == "apg":
-            audio_guidance = APG(settings.audio_cfg, settings.audio_eta)
+            guidance = APG(settings.audio_cfg, settings.audio_eta)
+
+        def sound(steered: Pass, unwanted: Pass) -> Reading:
+            if run.sound_frozen:
+                return Reading(0)
+            return passes.read(steered, unwanted, guidance, self.lanes)
 
         if isinstance(settings, Integration):  # one pass gives both the picture and the stems
-            shared = tuple(controls.broadcasting())
-            passes = [Pass(PICTURE_POSITIVE, positives, (*shared, *controls.after_broadcasting()))]
-            audio = _guided(
-                passes, Pass(PICTURE_POSITIVE, negatives, shared), audio_guidance, self.lanes
-            )
+            shared = controls.broadcasting()
+            steered = Pass(PICTURE_POSITIVE, positives, (*controls.after_broadcasting(),), shared)
+            passes.append(steered)
+            audio = sound(steered, Pass(PICTURE_POSITIVE, negatives, (), shared))
             return Plan(tuple(passes), Reading(0), audio, controls.stems, *controls.routes())
 
-        # Two passes guide each lane by its own prompts, and two the picture by the picture's.
-        passes = [Pass(PICTURE_POSITIVE, positives, tuple(controls.formation()))]
-        audio = _guided(passes, Pass(PICTURE_POSITIVE, negatives), audio_guidance, self.lanes)
-        if run.picture_frozen:
-            return Plan(tuple(passes), Reading(0), audio, controls.stems)
-        passes.append(Pass(PICTURE_POSITIVE, (PICTURE_POSITIVE,) * self.lanes))
-        unwanted = Pass(PICTURE_NEGATIVE, (PICTURE_NEGATIVE,) * self.lanes)
-        video = _guided(passes, unwanted, CFG(settings.video_cfg, settings.video_rescale))
+        def picture(wanted: Pass) -> Reading:
+            unwanted = Pass(PICTURE_NEGATIVE, (PICTURE_NEGATIVE,) * self.lanes)
+            scale = CFG(settings.video_cfg, settings.video_rescale)
+            return Reading(0) if run.picture_frozen else passes.read(wanted, unwanted, scale)
+
+        rewrites = tuple(controls.after_gathering())
+        steered = Pass(PICTURE_POSITIVE, positives, rewrites, controls.gathering())
+        if settings.draft:
+            video, audio = picture(steered), sound(steered, Pass(None, negatives))
+        else:  # two passes guide each lane by its own prompts, and two the picture by the picture's
+            audio = sound(steered, Pass(PICTURE_POSITIVE, negatives))
+            video = picture(Pass(PICTURE_POSITIVE, (PICTURE_POSITIVE,) * self.lanes))
         return Plan(tuple(passes), video, audio, controls.stems)
 
 

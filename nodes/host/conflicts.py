@@ -4,9 +4,6 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-import comfy.quant_ops
-import comfy.utils
-
 from ...core.errors import StemweaveError
 from .model import Model, Transformer
 from .values import Conditioning
@@ -30,7 +27,6 @@ _CONDITION_OPTIONS = {
     "end_percent": "a timestep range",
 }
 _WHOLE_BLOCK = re.compile(r"diffusion_model\.transformer_blocks(\.\d+(\.forward)?)?")
-_CALLED_TWICE = re.compile(r"transformer_blocks\.\d+\.(attn2|audio_attn1|audio_attn2)\.")
 
 
 def check_options(options: Mapping[str, Any]) -> None:
@@ -76,12 +72,3 @@ def check_conditioning(name: str, conditioning: Conditioning, sizes: Transformer
             raise StemweaveError(
                 f"{name} carries {what}, which lanes do not support. Remove the node that adds it."
             )
-
-
-def prefetch_would_repeat_lora(model: Model) -> bool:
-    """ComfyUI merges a LoRA into a prefetched, unquantised weight in place, at every call."""
-    return any(
-        not isinstance(comfy.utils.get_attr(model.model, key), comfy.quant_ops.QuantizedTensor)
-        for key in model.patches
-        if _CALLED_TWICE.search(key)
-    )

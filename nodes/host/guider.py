@@ -11,7 +11,7 @@ from ...core.errors import StemweaveError
 from ...core.scene.method import Formation, Integration
 from ...core.scene.scene import Scene
 from ...core.soundwich.controls import Run
-from ...core.soundwich.plan import AUDIO_CHANNELS, Plan, fold_lanes, split_lanes, unfold_lanes
+from ...core.soundwich.plan import AUDIO_CHANNELS, fold_lanes, split_lanes, unfold_lanes
 from ...core.soundwich.stages import PICTURE_NEGATIVE, PICTURE_POSITIVE, Stage
 from . import conflicts
 from .lanes import LaneGuider
@@ -57,30 +57,34 @@ class StemGuider(comfy.samplers.CFGGuider):
         *rest: Any,
         **keywords: Any,
     ) -> Any:
-        stage, lanes = self._stage, self._stage.lanes
+        stage = self._stage
         video = scene_video(latent_image, stage.scene, self._guided)
-        audio = scene_audio(latent_image, stage.scene, lanes)
-        if len(sigmas) < 2:
-            return latent_image
+        audio = scene_audio(latent_image, stage.scene, stage.lanes)
         masks = None if denoise_mask is None else noise_masks(denoise_mask, video, audio)
-        plan = self._plan(video, audio, masks, len(sigmas) - 1)
-        used = lanes * AUDIO_CHANNELS  # a scene lane that this stage leaves out passes through
+        run = self._run(video, audio, masks, len(sigmas) - 1)
+        if run.steps < 1 or (run.picture_frozen and run.sound_frozen):
+            return latent_image
+        # Lanes that are left out, such as an unused scene lane, pass through.
+        if run.sound_frozen:
+            stage = stage.heard_by_picture()
+        names = self._stage.scene.names
+        lanes = [*map(names.index, stage.scene.names), len(names)][: stage.lanes]
+        channels = [lane * AUDIO_CHANNELS + n for lane in lanes for n in range(AUDIO_CHANNELS)]
 
         def folded(parts: Any) -> Any:
-            return pair(parts[0], fold_lanes(parts[1][:, :used]))
+            return pair(parts[0], fold_lanes(parts[1][:, channels]))
 
         def unfolded(latent: Any) -> Any:
             new_video, new_audio = latent.unbind()
-            return pair(
-                new_video,
-                torch.cat([unfold_lanes(new_audio, lanes), audio[:, used:].to(new_audio)], 1),
-            )
+            whole = audio.to(new_audio, copy=True)
+            whole[:, channels] = unfold_lanes(new_audio, len(lanes))
+            return pair(new_video, whole)
 
         def report(step: int, clean: Any, noisy: Any, steps: int) -> None:
             if callback:
                 callback(step, unfolded(clean), unfolded(noisy), steps)
 
-        guider = LaneGuider(self.model_patcher, self.model_options, plan, self._prompts)
+        guider = LaneGuider(self.model_patcher, self.model_options, stage.plan(run), self._prompts)
         inputs = folded(noise.unbind()), folded((video, audio))
         result = unfolded(
             guider.sample(
@@ -95,18 +99,18 @@ class StemGuider(comfy.samplers.CFGGuider):
         self._check_finite(*result)
         return pair(*result)
 
-    def _plan(
+    def _run(
         self, video: Tensor, audio: Tensor, masks: tuple[Tensor, Tensor] | None, steps: int
-    ) -> Plan:
+    ) -> Run:
         tokens = video[0, 0].numel()
         if masks and self._guided:  # the host drops guide tokens whose mask is negative
             tokens -= int((masks[0] < 0).any(dim=1).sum())
         model = self.model_patcher
         device, dtype = model.load_device, model.model.get_dtype_inference()
         rows, columns = video.shape[3:]
-        frozen = masks is not None and not masks[0].any()
-        run = Run(steps, audio.shape[2], (rows, columns), tokens, device, dtype, frozen)
-        return self._stage.plan(run)
+        sampled = self._stage.lanes * AUDIO_CHANNELS
+        frozen = (not masks[0].any(), not masks[1][:, :sampled].any()) if masks else (False, False)
+        return Run(steps, audio.shape[2], (rows, columns), tokens, device, dtype, *frozen)
 
     def _check_finite(self, video: Tensor, audio: Tensor) -> None:
         stage = self._stage

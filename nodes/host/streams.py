@@ -4,17 +4,18 @@ Attention and feed-forward modules are called whole, so quantisation, LoRAs, off
 packs' attention patches act as they do in the stock block.
 """
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
-import comfy.ldm.modules.attention
 import comfy.quant_ops
 import torch
 from torch import Tensor
 
 from ...core.errors import StemweaveError
 from ...core.soundwich.block import Part
+from ...core.soundwich.groups import Groups
+from .attention import attend
 
 Positions = tuple[Tensor, bool]  # rotation matrices (batch, tokens, heads, pairs, 2, 2), and a flag
 
@@ -32,6 +33,7 @@ _KNOWN_ARGUMENTS = {"img", "transformer_options", "self_attention_mask"} | {
 class _Stream:
     block: Any
     arguments: Mapping[str, Any]
+    videos: int  # the first rows; the other passes have none of their own
     audio_tokens: int  # in one lane
     is_audio: bool
 
@@ -53,7 +55,8 @@ class _Stream:
 
     def _values(self, table: Tensor, timestep: str, first: int, count: int) -> tuple[Tensor, ...]:
         passes, rows = len(self.arguments["img"][0]), slice(first, first + count)
-        return self.block.get_ada_values(table, passes, self._argument(timestep), rows)
+        values = self.block.get_ada_values(table, passes, self._argument(timestep), rows)
+        return values if self.is_audio else tuple(value[: self.videos] for value in values)
 
     def modulate(self, x: Tensor, part: Part) -> Tensor:
         if part in _FIRST_ROW:
@@ -70,45 +73,41 @@ class _Stream:
             return self._values(table, "timestep", _FIRST_ROW[part] + 2, 1)[0]
         return self._values(self._cross_table[4:], "cross_gate_timestep", 0, 1)[0]
 
-    def attend_self(self, x: Tensor, more: Tensor | None = None) -> Tensor:
-        if not self.is_audio:
-            inputs = {"pe": self._argument("pe"), "mask": self.arguments.get("self_attention_mask")}
-        elif more is None:
-            inputs = {"pe": self._lane_positions("a_pe", x)}
-        else:
-            keys = torch.cat([x, more.to(x.dtype)], dim=1)
-            pe, k_pe = self._lane_positions("a_pe", x), self._lane_positions("a_pe", keys)
-            inputs = {"context": keys, "pe": pe, "k_pe": k_pe}
-        return self._layer("attn1")(x, **inputs, transformer_options=self._options)
+    def attend_self(self, x: Tensor, keys: Tensor | None = None, groups: Groups = None) -> Tensor:
+        layer, pe = self._layer("attn1"), self._positions("pe", x)
+        if keys is not None:
+            k_pe = self._positions("pe", keys)
+            return attend(layer, x, keys, groups, self._options, pe=pe, k_pe=k_pe)
+        mask = None if self.is_audio else self.arguments.get("self_attention_mask")
+        return layer(x, pe=pe, mask=mask, transformer_options=self._options)
 
-    def attend_text(self, x: Tensor, text: Tensor) -> Tensor:
+    def attend_text(self, x: Tensor, text: Tensor, groups: Groups) -> Tensor:
         table = self._layer("prompt_scale_shift_table")
         shift, scale = self._values(table, "prompt_timestep", 0, 2)
         text = torch.addcmul(shift[:1], text, 1 + scale[:1])  # the passes share one noise level
-        return self._layer("attn2")(x, context=text, transformer_options=self._options)
+        return attend(self._layer("attn2"), x, text, groups, self._options)
 
-    def attend_other(self, x: Tensor, other: Tensor, bias: Tensor | None) -> Tensor:
-        video_pe = self.arguments["v_cross_pe"]
-        if self.is_audio:
-            layer = self.block.video_to_audio_attn
-            pe, k_pe = self._lane_positions("a_cross_pe", x), video_pe
-        else:
-            layer = self.block.audio_to_video_attn
-            pe, k_pe = video_pe, self._lane_positions("a_cross_pe", other)
-        options = self._options if bias is None else _with_exact_attention(self._options)
-        return layer(x, context=other, mask=bias, pe=pe, k_pe=k_pe, transformer_options=options)
+    def attend_other(self, x: Tensor, other: Tensor, groups: Groups) -> Tensor:
+        layer = self.block.video_to_audio_attn if self.is_audio else self.block.audio_to_video_attn
+        pe = self._positions("cross_pe", x)
+        k_pe = replace(self, is_audio=not self.is_audio)._positions("cross_pe", other)
+        return attend(layer, x, other, groups, self._options, pe=pe, k_pe=k_pe)
 
     def feed_forward(self, x: Tensor) -> Tensor:
         return self._layer("ff")(x)
 
-    def _lane_positions(self, name: str, lanes: Tensor) -> Positions:
-        """The host counts on through the lanes. Each must start again from the first position."""
-        rotations, flag = self.arguments[name]
-        first, count = rotations[:1, : self.audio_tokens], lanes.shape[1] // self.audio_tokens
+    def _positions(self, name: str, x: Tensor) -> Positions:
+        rotations, flag = self._argument(name)
+        if not self.is_audio:
+            return rotations[: len(x)], flag
+        # The host counts on through the lanes. Each must start again from the first position.
+        first, count = rotations[:1, : self.audio_tokens], x.shape[1] // self.audio_tokens
         return (first if count == 1 else torch.cat([first] * count, dim=1)), flag
 
 
-def streams(block: Any, arguments: Mapping[str, Any], lanes: int) -> tuple[_Stream, _Stream]:
+def streams(
+    block: Any, arguments: Mapping[str, Any], videos: int, lanes: int
+) -> tuple[_Stream, _Stream]:
     """The video and the audio of one `double_block` call."""
     unknown = [
         k for k, value in arguments.items() if k not in _KNOWN_ARGUMENTS and value is not None
@@ -121,16 +120,5 @@ def streams(block: Any, arguments: Mapping[str, Any], lanes: int) -> tuple[_Stre
             "Update Stemweave, or remove the node that adds it."
         )
     tokens = arguments["img"][1].shape[1] // lanes
-    return _Stream(block, arguments, tokens, False), _Stream(block, arguments, tokens, True)
-
-
-def _with_exact_attention(options: dict[str, Any]) -> dict[str, Any]:
-    """Send a masked call to PyTorch's attention: the faster kernels do not all honour masks."""
-    theirs = options.get("optimized_attention_override")
-
-    def override(_: Callable[..., Tensor], *arguments: Any, **keywords: Any) -> Tensor:
-        exact = comfy.ldm.modules.attention.attention_pytorch
-        keywords["low_precision_attention"] = False
-        return theirs(exact, *arguments, **keywords) if theirs else exact(*arguments, **keywords)
-
-    return {**options, "optimized_attention_override": override}
+    video = _Stream(block, arguments, videos, tokens, is_audio=False)
+    return video, replace(video, is_audio=True)

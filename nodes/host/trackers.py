@@ -15,7 +15,7 @@ from ...core.soundwich import sam2
 from ...core.soundwich.tracking import Clue, with_what_is_kept
 from .model import Model
 from .notices import Progress
-from .values import encode_text
+from .texts import encode_text
 
 _SAM_2_MEMORY = 3 * 2**30
 

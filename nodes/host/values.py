@@ -89,10 +89,6 @@ def noise_masks(mask: Any, video: Tensor, audio: Tensor) -> tuple[Tensor, Tensor
     return video_mask, audio_mask
 
 
-def encode_text(clip: Any, text: str) -> Conditioning:
-    return clip.encode_from_tokens_scheduled(clip.tokenize(text))
-
-
 def at_frame_rate(conditioning: Conditioning, clip: Clip) -> Conditioning:
     return with_options(conditioning, {"frame_rate": float(clip.fps)})
 

@@ -14,6 +14,7 @@ from comfy.patcher_extension import WrappersMP
 from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 
+from stemweave.benchmarks.baseline import Baseline
 from stemweave.core.scene.prompts import lane_prompts, picture_prompt
 from stemweave.core.scene.reading import scene_from_data
 from stemweave.core.soundwich.carriers import Carrier, Carriers
@@ -134,7 +135,8 @@ def observed(model, kind):
 
 def unpacked(packed, video, lanes):
     """A sampler's flat rows as videos (rows, …) and audio (rows, lanes, 8, T, 16)."""
-    count, channels, tokens, bins = lanes.shape
+    _, channels, tokens, bins = lanes.shape
+    count = (packed.shape[-1] - video.numel()) // lanes[0].numel()  # an edit leaves some out
     shapes = [video.shape, (1, channels, count * tokens, bins)]
     videos, audio = comfy.utils.unpack_latents(packed, shapes)
     return videos, unfold_lanes(audio, count).unflatten(1, (count, channels))
@@ -239,8 +241,15 @@ def with_replay(case, model, scene):
     )[0]
 
 
+@pytest.fixture(params=["ours", "baseline"])
+def layout(request, monkeypatch):
+    """The benchmarks' baseline must compute the same, or comparing with it would mean nothing."""
+    if request.param == "baseline":
+        monkeypatch.setattr("stemweave.nodes.host.lanes.Forward", Baseline)
+
+
 @each_case("formation")
-def test_formation(case, tmp_path):
+def test_formation(case, tmp_path, layout):
     inputs, settings = case.inputs, case["settings"]
     noise = inputs["noise.video"], inputs["noise.audio"]
     scene = scene_of(case, noise[0], 64)
@@ -260,7 +269,7 @@ def test_formation(case, tmp_path):
 
 
 @each_case("integration", "edit")
-def test_integration(case):
+def test_integration(case, layout):
     inputs, settings = case.inputs, case["settings"]
     video, audio = inputs["latent.video"], inputs["latent.audio"]
     scene = scene_of(case, video, 32)

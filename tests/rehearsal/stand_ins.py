@@ -8,10 +8,9 @@ from comfy.ldm.lightricks.av_model import LTXAVModel
 from comfy.ldm.lightricks.latent_upsampler import LatentUpsampler
 from comfy.ldm.lightricks.vae.audio_vae import AudioVAE
 from comfy.ldm.lightricks.vae.causal_video_autoencoder import VideoVAE
-from comfy.quant_ops import QuantizedTensor
 from safetensors.torch import save_file
 
-from stemweave.benchmarks.ltx import config_of
+from stemweave.benchmarks.ltx import as_int8, config_of
 from stemweave.tests.host import host_runs_ltx_25
 
 PREFIX = "model.diffusion_model."
@@ -44,27 +43,6 @@ def save(tensors, config, path):
     return path
 
 
-def as_int8(tensors):
-    quantised = dict(tensors)
-    how = {"format": "int8_tensorwise", "convrot": True, "convrot_groupsize": GROUP}
-    for name, weight in tensors.items():
-        if name.startswith("transformer_blocks") and name.endswith(".weight") and weight.ndim == 2:
-            if "gate_logits" in name:
-                continue
-            packed = QuantizedTensor.from_float(
-                weight,
-                "TensorWiseINT8Layout",
-                per_channel=True,
-                convrot=True,
-                convrot_groupsize=GROUP,
-            )
-            layer = name.removesuffix("weight")
-            quantised[name] = packed._qdata
-            quantised[f"{layer}weight_scale"] = packed._params.scale
-            quantised[f"{layer}comfy_quant"] = torch.tensor(list(json.dumps(how).encode())).byte()
-    return quantised
-
-
 def transformer(path, seed, int8=True, ltx_25=None, **changes):
     """Unless told otherwise, it has LTX-2.5's two novelties only where the host runs them."""
     config = config_of(blocks=2, heads=2, video_head=32, audio_head=16, connector_layers=1)
@@ -78,7 +56,7 @@ def transformer(path, seed, int8=True, ltx_25=None, **changes):
             for name, value in tensors.items()
             if not (name.startswith("transformer_blocks") and ".ff." in name and "bias" in name)
         }
-    tensors = as_int8(tensors) if int8 else tensors
+    tensors = as_int8(tensors, GROUP) if int8 else tensors
     return save({PREFIX + k: v for k, v in tensors.items()}, {"transformer": config}, path)
 
 

@@ -4,7 +4,7 @@ import folder_paths
 import pytest
 import torch
 
-from stemweave.benchmarks.sonicweave import write_random_checkpoint
+from stemweave.benchmarks.sound_parts import write_random_checkpoint
 from stemweave.core.sonicweave.checkpoint import Encoders, Framing
 from stemweave.nodes.host import folders
 from stemweave.nodes.sound import CPEMoEDiTLoader

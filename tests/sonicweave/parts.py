@@ -5,7 +5,7 @@ import torch
 from comfy_extras.nodes_custom_sampler import KSamplerSelect, RandomNoise, SamplerCustomAdvanced
 from scipy.io import wavfile
 
-from stemweave.benchmarks.sonicweave import randomised
+from stemweave.benchmarks.sound_parts import randomised
 from stemweave.core.sonicweave.config import Config
 from stemweave.core.sonicweave.dit import Conditions, DiT
 from stemweave.nodes.sound import SoundSigmas

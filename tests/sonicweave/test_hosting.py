@@ -14,7 +14,7 @@ from comfy_extras.nodes_audio import EmptyLatentAudio, VAEDecodeAudio, VAEEncode
 from comfy_extras.nodes_custom_sampler import BasicGuider, CFGGuider, RandomNoise
 from torch.testing import assert_close
 
-from stemweave.benchmarks.sonicweave import randomised, t5_xxl
+from stemweave.benchmarks.sound_parts import randomised, t5_xxl
 from stemweave.core.errors import StemweaveError
 from stemweave.core.sonicweave.checkpoint import load_checkpoint
 from stemweave.core.sonicweave.dit import Conditions

@@ -16,7 +16,7 @@ import torch
 from scipy.io import wavfile
 from torch.testing import assert_close
 
-from stemweave.benchmarks.sonicweave import stable_audio_vae, t5_xxl
+from stemweave.benchmarks.sound_parts import stable_audio_vae, t5_xxl
 from stemweave.cli.main import main
 from stemweave.core.errors import StemweaveError
 from stemweave.core.sonicweave.checkpoint import load_checkpoint
