@@ -14,12 +14,12 @@ from ..tests.graph import small_scene
 from ..tests.rehearsal import stand_ins
 from ..tests.rehearsal.stage import stand_in_server
 
-SCENES, INVALID, CANCELLED_AFTER = 200, 77, 100
+INVALID = 3
 
 
-def _write_scenes(folder: Path) -> None:
+def _write_scenes(folder: Path, scenes: int) -> None:
     folder.mkdir()
-    for number in range(SCENES):
+    for number in range(scenes):
         picture = {"prompt": f"yard {number}", "width": 128, "height": 64, "frames": 25}
         scene = small_scene(
             name=f"shot{number}", seed=number, picture=picture, method={"sigmas": {"steps": 2}}
@@ -37,10 +37,10 @@ def _cancel_one(server: Any) -> None:
     server.request(f"/api/jobs/{jobs[0][1]}/cancel", {})
 
 
-def measure() -> dict[str, Any]:
-    base = Path(folder_paths.base_path)
+def measure(scenes: int = 200, base: Path | None = None) -> dict[str, Any]:
+    base = base or Path(folder_paths.base_path)
     stand_ins.write_all(base / "models")
-    _write_scenes(base / "scenes")
+    _write_scenes(base / "scenes", scenes)
     memory, summaries, began = {}, [], time.perf_counter()
     with stand_in_server(base, base / "output") as server:
         command = [sys.executable, "-P", "-m", "stemweave.tests.rehearsal", "--server", server.url]
@@ -51,9 +51,9 @@ def measure() -> dict[str, Any]:
                 subprocess.Popen(command, stdout=subprocess.PIPE, stderr=said) as process,
             ):
                 for count, _ in enumerate(process.stdout or (), start=1):
-                    if not run and (count % 20 == 0 or count == SCENES - 2):
+                    if not run and (count % (scenes // 10) == 0 or count == scenes - 2):
                         memory[count] = psutil.Process(server.process.pid).memory_info().rss >> 20
-                    if not run and count == CANCELLED_AFTER:
+                    if not run and count == scenes // 3:
                         _cancel_one(server)
             lines = (base / "said").read_text().splitlines()
             summaries.append(next(line for line in lines if line.startswith("1 invalid")))

@@ -14,9 +14,11 @@ import comfy.model_management
 import torch
 
 from ..core.scene.method import Formation, Integration
+from ..nodes.host.memory import Need
+from ..nodes.host.model import Transformer
 from .baseline import Baseline
 from .ltx import BLOCKS, transformer
-from .steps import Step, stage_step
+from .steps import DTYPE, Step, stage_step
 
 ROUNDS = 2
 
@@ -59,6 +61,18 @@ def peak_bytes(work: Callable[[], object], device: torch.device) -> int:
     return max(accumulate(e.nbytes() for e in sorted(changes, key=lambda e: e.start_ns())))
 
 
+def _estimate(step: Step) -> int:
+    """What ComfyUI is told."""
+    net, plan, clip = step.net, step.plan, step.clip
+    assert plan
+    sizes = Transformer(BLOCKS, net.inner_dim, net.audio_inner_dim)
+    shapes = [
+        torch.Size([1, 1, *clip.latent_shape]),
+        torch.Size([1, 1, plan.lanes * clip.audio_tokens]),
+    ]
+    return len(plan.passes) * Need.of(plan, sizes, shapes, DTYPE, masked=False).per_pass
+
+
 def compare(ours: Step) -> dict[str, Any]:
     device = ours.net.scale_shift_table.device
     steps = {
@@ -74,6 +88,7 @@ def compare(ours: Step) -> dict[str, Any]:
         "block_seconds": {name: round(value, 3) for name, value in block.items()},
         "step_seconds": {name: round(value, 2) for name, value in whole.items()},
         "peak_gb": {name: round(value / 1e9, 2) for name, value in peaks.items()},
+        "estimated_gb": round(_estimate(ours) / 1e9, 2),
         "times_faster_per_block": round(block["baseline"] / block["ours"], 2),
         "times_faster_per_step": round(whole["baseline"] / whole["ours"], 2),
         "share_of_baseline_memory": round(peaks["ours"] / peaks["baseline"], 2),

@@ -49,7 +49,6 @@ class Step:
     clip: Clip
     plan: Plan | None = None
     layout: Any = Forward
-    masked: bool = False  # as with a still or a recording, which give each token a noise level
 
     def __call__(self) -> None:
         net, clip, plan = self.net, self.clip, self.plan
@@ -57,8 +56,7 @@ class Step:
         video = self._noise(passes, VIDEO_CHANNELS, *clip.latent_shape)
         audio = self._noise(passes, AUDIO_CHANNELS, lanes * clip.audio_tokens, AUDIO_BINS)
         text = self._noise(1, TEXT_TOKENS, net.inner_dim + net.audio_inner_dim)
-        sizes = [(n, 1) if self.masked else () for n in (video[0, 0].numel(), audio.shape[2])]
-        sigmas = tuple(torch.full((passes, *size), 0.9, device=video.device) for size in sizes)
+        sigmas = (torch.full((passes,), 0.9, device=video.device),) * 2
         exact = comfy.ldm.modules.attention.attention_pytorch
         options = {"optimized_attention_override": lambda _, *a, **k: exact(*a, **k)}
         if plan:

@@ -14,6 +14,9 @@ from .errors import Fault, Faults, StemweaveError, suggest
 
 MAX_CHARACTERS = 2_000_000
 MAX_YAML_VALUES = 200_000  # counted with aliases expanded
+MAX_DEPTH = 32
+_FAULTS_SHOWN = 20
+_FAULT_LENGTH = 600
 
 T = TypeVar("T")
 
@@ -50,7 +53,12 @@ def validate(kind: type[T], data: Any) -> T:
         return TypeAdapter(kind).validate_python(data)
     except ValidationError as error:
         faults = [fault for each in error.errors() for fault in _described(each)]
-    lines = (": ".join(filter(None, [_place(path, data), message])) for path, message in faults)
+    lines = [
+        ": ".join(filter(None, [_place(path, data), message]))[:_FAULT_LENGTH]
+        for path, message in faults[:_FAULTS_SHOWN]
+    ]
+    if len(faults) > len(lines):
+        lines.append(f"… and {len(faults) - len(lines):,} more faults")
     raise Faults(faults, "\n".join(lines))
 
 
@@ -107,7 +115,7 @@ class _TextLoader(yaml.SafeLoader):
     }
 
     def construct_document(self, node: yaml.Node) -> Any:
-        pending, seen = [node], 0
+        pending, seen, characters = [node], 0, 0
         while pending:
             current = pending.pop()
             if isinstance(current, yaml.MappingNode):
@@ -117,9 +125,22 @@ class _TextLoader(yaml.SafeLoader):
                 children = current.value if isinstance(current, yaml.SequenceNode) else []
             pending += children
             seen += len(children)
-            if seen > MAX_YAML_VALUES:
-                raise StemweaveError(f"the YAML expands to more than {MAX_YAML_VALUES:,} values")
+            characters += len(current.value) if isinstance(current, yaml.ScalarNode) else 0
+            if seen > MAX_YAML_VALUES or characters > MAX_CHARACTERS:
+                raise StemweaveError(
+                    f"the YAML expands to more than {MAX_YAML_VALUES:,} values or "
+                    f"{MAX_CHARACTERS:,} characters"
+                )
         return super().construct_document(node)
+
+
+def _shallow(value: T, depth: int = 1) -> T:
+    if isinstance(value, dict | list):
+        if depth > MAX_DEPTH:
+            raise RecursionError
+        for part in value.values() if isinstance(value, dict) else value:
+            _shallow(part, depth + 1)
+    return value
 
 
 def parse_document(text: str) -> Any:
@@ -129,8 +150,8 @@ def parse_document(text: str) -> Any:
     text = text.removeprefix("\ufeff")
     try:
         if text.lstrip().startswith("{"):
-            return json.loads(text, object_pairs_hook=_unique, strict=False)
-        return yaml.load(text, _TextLoader)
+            return _shallow(json.loads(text, object_pairs_hook=_unique, strict=False))
+        return _shallow(yaml.load(text, _TextLoader))
     except json.JSONDecodeError as error:
         raise StemweaveError(
             f"not valid JSON at line {error.lineno}, column {error.colno}: {error.msg}. Look for "
@@ -143,7 +164,7 @@ def parse_document(text: str) -> Any:
             "around the scene, such as a code fence. JSON must start with its brace."
         ) from None
     except RecursionError:
-        raise StemweaveError("the text is nested too deeply") from None
+        raise StemweaveError(f"the text is nested too deeply, past {MAX_DEPTH} levels") from None
     except (ValueError, yaml.YAMLError) as error:
         raise StemweaveError(f"the text cannot be read: {error}") from None
 

@@ -25,6 +25,6 @@ class Faults(StemweaveError):
 def suggest(word: str, choices: Iterable[str]) -> str:
     """A sentence that offers the choice nearest to a wrong word, or else all of them."""
     by_folded = {choice.casefold(): choice for choice in choices}
-    if nearest := difflib.get_close_matches(word.casefold(), by_folded, n=1):
+    if nearest := difflib.get_close_matches(word[:200].casefold(), by_folded, n=1):
         return f"Did you mean {by_folded[nearest[0]]!r}?"
     return f"Choose from: {', '.join(by_folded.values())}." if by_folded else "There are none."

@@ -36,6 +36,7 @@ class DecodeStems(io.ComfyNode):
                 io.Image.Input(
                     "frames",
                     optional=True,
+                    lazy=True,
                     tooltip="The decoded picture. Without it, no video is saved.",
                 ),
             ],
@@ -44,6 +45,11 @@ class DecodeStems(io.ComfyNode):
                 io.Image.Output(display_name="frames", tooltip="The picture without its padding."),
             ],
         )
+
+    @classmethod
+    def check_lazy_status(cls, samples: Latent, **inputs: object) -> list[str]:
+        """The user's own clip is delivered as it is, so its latent is not decoded."""
+        return ["frames"] if "frames" in inputs and not material_of(samples).footage else []
 
     @classmethod
     def execute(

@@ -34,6 +34,12 @@ def pack():
 
 
 @pytest.fixture(scope="session")
+def nodes(pack):
+    """By their ids."""
+    return {node.GET_SCHEMA().node_id: node for node in asyncio.run(pack.get_node_list())}
+
+
+@pytest.fixture(scope="session")
 def models():
     """The host's model folder, with the stand-ins in it."""
     from stemweave.tests.rehearsal import stand_ins

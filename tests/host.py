@@ -4,10 +4,13 @@ import os
 import sys
 from pathlib import Path
 
+import pytest
 import torch
 
 ROOT = Path(__file__).resolve().parents[1]
 HOST = Path(os.environ["COMFYUI_DIR"])
+
+posix_only = pytest.mark.skipif(os.name != "posix", reason="needs signals or resource limits")
 
 
 def import_host(base):

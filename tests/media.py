@@ -46,8 +46,9 @@ def clip_file(size, frames, fps, codec="h264"):
         file, "w", format="mp4" if codec == "h264" else "mov" if codec == "prores" else "matroska"
     ) as container:
         stream = container.add_stream(codec, rate=fps)
-        stream.width, stream.height = size
-        stream.pix_fmt = {"h264": "yuv420p", "prores": "yuv422p10le"}.get(codec, "yuv444p")
+        context = stream.codec_context
+        context.width, context.height = size
+        context.pix_fmt = {"h264": "yuv420p", "prores": "yuv422p10le"}.get(codec, "yuv444p")
         for number in range(frames):
             pixels = np.full((*size[::-1], 3), 20 * number % 256, np.uint8)
             container.mux(stream.encode(av.VideoFrame.from_ndarray(pixels, format="rgb24")))

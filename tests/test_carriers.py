@@ -36,6 +36,8 @@ from stemweave.tests.graph import (
     with_lora,
 )
 from stemweave.tests.host import ROOT
+from stemweave.tests.rehearsal import stand_ins
+from stemweave.tests.rehearsal.stage import rehearsal_graph, shrunk, stand_in_server
 from stemweave.tests.rehearsal.stand_ins import DEV, DISTILLED
 
 AUTHORS = ROOT / "tests/vectors/carrier_file"
@@ -236,3 +238,27 @@ def test_foreign_truncated_and_newer_files_are_refused_by_name(float_file, tmp_p
     path.write_bytes(path.read_bytes()[:-1])
     with pytest.raises(StemweaveError, match=r"mine\.safetensors: cannot be read"):
         load_carriers(path)
+
+
+def test_two_servers_share_one_cache(tmp_path):
+    scene, places = shrunk(small_scene()), {folders.CARRIER_CACHE: [tmp_path / "cache"]}
+    for base in (tmp_path / "a", tmp_path / "b"):
+        stand_ins.write_all(base / "models")
+
+    def said(history):
+        return " ".join(
+            line for output in history["outputs"].values() for line in output.get("text", [])
+        )
+
+    with (
+        stand_in_server(tmp_path / "a", tmp_path / "a/out", places=places) as a,
+        stand_in_server(tmp_path / "b", tmp_path / "b/out", places=places) as b,
+    ):
+        jobs = [(server, server.submit(rehearsal_graph(scene))) for server in (a, b)]  # at once
+        assert all("cannot be written" not in said(server.wait(job)) for server, job in jobs)
+        data = scene.resolved()
+        data["sources"][0]["kind"] = "cat"
+        graph = rehearsal_graph(small_scene(**data))
+        assert "recorded: 1. Found in the cache: 2" in said(a.wait(a.submit(graph)))
+        assert "recorded: 0. Found in the cache: 3" in said(b.wait(b.submit(graph)))
+    assert len([load_carriers(file) for file in (tmp_path / "cache").iterdir()]) == 5

@@ -22,6 +22,7 @@ from stemweave.core.stems.buses import bus_of
 from stemweave.core.stems.timecode import parse_timecode
 from stemweave.nodes.stems import SaveStems
 from stemweave.tests.graph import small_scene
+from stemweave.tests.host import posix_only
 from stemweave.tests.media import clip_file, read_render, read_video
 from stemweave.tests.stems import save, stems_of, tone
 
@@ -201,6 +202,7 @@ export(stems, out, delivery)
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="it has no limit on a file's size")
+@posix_only
 def test_a_full_disk_or_a_kill_leaves_no_manifest_and_harms_no_earlier_render(tmp_path):
     """The system refuses writes in the middle and at the end of each file, and at last kills."""
     command = [sys.executable, "-P", "-c", STOPPED_EXPORT, tmp_path]

@@ -270,3 +270,16 @@ def test_a_non_finite_picture_names_its_stage(model, scene):
         StemweaveError, match="Stem Formation gave non-finite values in the picture"
     ):
         run(model, scene)
+
+
+def test_a_keyword_that_the_host_adds_is_passed_on(model, scene, monkeypatch):
+    seen, stock = [], comfy.samplers.CFGGuider.sample
+
+    def newer(guider, *arguments, novel=None, **keywords):
+        seen.append(novel)
+        return stock(guider, *arguments, **keywords)
+
+    monkeypatch.setattr(comfy.samplers.CFGGuider, "sample", newer)
+    latent, euler = empty_latent(scene)["samples"], comfy.samplers.ksampler("euler")
+    guider_of(model, scene).sample(latent + 1, latent, euler, SIGMAS, novel="kept")
+    assert seen == ["kept"]

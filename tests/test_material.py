@@ -13,18 +13,20 @@ from comfy_api.latest import InputImpl
 from scipy.io import wavfile
 
 from stemweave.core.errors import StemweaveError
+from stemweave.core.soundwich.gates import gate, token_times
 from stemweave.core.soundwich.recordings import recordings
 from stemweave.core.stems.footage import read_footage, write_with_sound
 from stemweave.core.stems.material import as_heard
 from stemweave.core.stems.timecode import parse_timecode
 from stemweave.nodes.host import folders
 from stemweave.nodes.host.material import footage_of, material_of
+from stemweave.nodes.material import Footage
 from stemweave.nodes.mixer import StemMixer
 from stemweave.nodes.scene import EmptySceneLatent, SceneNode
 from stemweave.nodes.stems import DecodeStems
 from stemweave.tests.graph import small_scene
 from stemweave.tests.media import clip_file
-from stemweave.tests.rehearsal.stand_ins import AUDIO_VAE
+from stemweave.tests.rehearsal.stand_ins import AUDIO_VAE, VIDEO_VAE
 from stemweave.tests.sonicweave.parts import tone
 
 VOICE = {
@@ -153,3 +155,22 @@ def test_a_long_clip_is_refused_and_a_trimmed_one_is_taken_as_trimmed():
     assert read_footage(footage_of(trimmed))[0].frames == 6
     with pytest.raises(StemweaveError, match="cannot be read"):
         read_footage(b"not a clip")
+
+
+def test_a_cue_keeps_its_time_in_a_16_fps_clip(models, vae):
+    record(0.3)
+    video = InputImpl.VideoFromFile(io.BytesIO(clip_file((64, 64), 81, Fraction(16))))
+    cued = small_scene(picture={"prompt": "a"}, sources=[VOICE | {"windows": "4.5-5"}])
+    scene, picture = Footage.execute(
+        video, host_nodes.VAELoader().load_vae(VIDEO_VAE)[0], cued
+    ).args
+    assert (scene.clip.fps, scene.clip.frames, scene.sources[0].windows) == (16, 81, ((4.5, 5),))
+    open_at = gate(
+        scene.sources[0].windows, token_times(scene.clip.audio_tokens, scene.clip.seconds), 0
+    )
+    assert int(open_at.argmax()) / 25 == pytest.approx(4.5, abs=0.04)
+
+    latent = EmptySceneLatent.execute(scene, vae, picture)[0]
+    assert DecodeStems.check_lazy_status(latent, frames=None) == []  # the clip is not decoded
+    voice = DecodeStems.execute(latent, vae, scene)[0].named("voice").waveform[0]
+    assert int(voice.nonzero()[0]) / 48_000 == pytest.approx(4.5, abs=1e-3)

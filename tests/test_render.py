@@ -1,6 +1,7 @@
 """`stemweave render`, as a process, against real servers on loopback."""
 
 import json
+import re
 import signal
 import subprocess
 import sys
@@ -12,10 +13,11 @@ import pytest
 import torch
 from scipy.io import wavfile
 
+from stemweave.benchmarks import batch
 from stemweave.cli.workflows import inputs_of, shipped
 from stemweave.core.soundwich.takes import load_take
 from stemweave.tests.graph import small_scene
-from stemweave.tests.host import ROOT
+from stemweave.tests.host import ROOT, posix_only
 from stemweave.tests.media import read_render, read_video
 from stemweave.tests.rehearsal import stand_ins
 from stemweave.tests.rehearsal.stage import rehearsal_graph, stand_in_server
@@ -215,6 +217,7 @@ def test_a_users_own_workflow_runs_whole(server, write, tmp_path):
 
 @pytest.mark.skipif(sys.platform == "win32", reason="a test cannot press Ctrl-C there")
 @pytest.mark.parametrize("ours_runs", [True, False])
+@posix_only
 def test_ctrl_c_cancels_only_its_own_jobs(server, write, ours_runs):
     def queue():
         return [job[1] for jobs in server.request("/queue").values() for job in jobs]
@@ -233,3 +236,19 @@ def test_ctrl_c_cancels_only_its_own_jobs(server, write, ours_runs):
     time.sleep(1)
     assert queue() == [theirs]
     server.request(f"/api/jobs/{theirs}/cancel", {})
+
+
+@pytest.mark.slow
+def test_a_batch_with_an_invalid_and_a_cancelled_scene_ends_level_and_resumes(tmp_path):
+    figures = batch.measure(30, tmp_path)
+    assert re.findall(r"\d+ \w+", figures["runs"][0])[:3] == [
+        "1 invalid",
+        "28 rendered",
+        "1 failed",
+    ]
+    assert re.findall(r"\d+ \w+", figures["runs"][1])[:3] == [
+        "1 invalid",
+        "28 unchanged",
+        "1 rendered",
+    ]
+    assert figures["server_mib_after"][28] < 1.15 * figures["server_mib_after"][12]

@@ -221,3 +221,13 @@ def test_saving_twice_keeps_the_first_render():
     first = save(stems_of(a=tone(200)))
     assert save(stems_of(a=tone(300))) != first
     assert pitch(read_render(first)[2][0]) == 200
+
+
+def test_a_tone_from_a_vae_that_encodes_at_16_khz_is_saved_at_its_pitch(
+    audio_vae, scene, monkeypatch
+):
+    assert audio_vae.first_stage_model.sample_rate == 16_000
+    # Random weights give no tone, so this takes the place of the vocoder's 48 kHz output.
+    monkeypatch.setattr(audio_vae, "decode", lambda _: tone()[None, :, None].expand(1, -1, 2))
+    saved = read_render(save(DecodeStems.execute(full_size_latent(scene), audio_vae, scene)[0]))[1]
+    assert pitch(saved["dog"][0]) == 440

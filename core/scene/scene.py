@@ -52,7 +52,7 @@ class Source(Record):
     description: str = ""  # how the other sources exclude this one
     exclude: str = ""
     visible: str = ""
-    points: tuple[Point, ...] = ()
+    points: tuple[Point, ...] = Field(default=(), max_length=1000)
     box: Box | None = None
     gain: Gain = 1.0
     in_scene: bool = True

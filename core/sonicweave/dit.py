@@ -12,7 +12,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from .config import Config
-from .layers import Attention, FeedForward, Parts, masked_mean, rotations, sinusoidal
+from .layers import Attention, FeedForward, Parts, masked_mean, past_padding, rotations, sinusoidal
 from .moe import MixtureOfExperts, Routing
 
 _TIME_SCALE = 1000
@@ -77,10 +77,12 @@ class Block(nn.Module):
             else FeedForward(config.width, config.hidden, parts)
         )
 
-    def fed(self, h: Tensor, valid: Tensor, frames: int) -> tuple[Tensor, list[Routing]]:
+    def fed(
+        self, h: Tensor, valid: Tensor, frames: int, real: Tensor | None
+    ) -> tuple[Tensor, list[Routing]]:
         if isinstance(self.feed, FeedForward):
-            return h + self.feed(self.feed_norm(h)), []
-        update, routing = self.feed(self.feed_norm(h), valid, frames)
+            return h + past_padding(self.feed, self.feed_norm(h), real), []
+        update, routing = self.feed(self.feed_norm(h), valid, frames, real)
         return h + update, [routing]
 
 
@@ -113,15 +115,16 @@ class DiT(nn.Module):
         h = h.to(x.dtype)  # under autocast, the residual stream stays in full precision
         valid = torch.cat([text_mask.new_ones(len(x), 1), text_mask, frame_mask], dim=1)
         keys = None if valid.all() else valid[:, None, None]  # unmasked kernels are faster
+        real = None if keys is None else self.unpadded(valid)
         turns = rotations(self.positions(given, frame_mask), h.shape[-1] // self.config.heads)
 
         routings = []
         for index, block in enumerate(self.blocks):
             assert isinstance(block, Block)
-            attended = block.attention(block.attention_norm(h), turns, keys)
+            attended = block.attention(block.attention_norm(h), turns, keys, real)
             if steer:
                 steer(index, attended[:, -frames:])
-            h, routing = block.fed(h + attended, valid, frames)
+            h, routing = block.fed(h + attended, valid, frames, real)
             routings += routing
 
         scale, shift = self.modulation(F.silu(c))[:, None].chunk(2, dim=-1)
@@ -129,6 +132,10 @@ class DiT(nn.Module):
         velocity = self.out(F.layer_norm(heard, heard.shape[-1:]) * (1 + scale) + shift)
         summaries = masked_mean(h[:, 1:-frames], text_mask), masked_mean(heard, frame_mask)
         return Prediction(velocity, routings, *summaries)
+
+    def unpadded(self, valid: Tensor) -> Tensor:
+        """The flat indices of the tokens that the blocks' matrices are applied to."""
+        return valid.flatten().nonzero()[:, 0]
 
     def positions(self, given: Conditions, frame_mask: Tensor) -> Tensor:
         """(B, S). Time is at 0, and text and audio each count from 1."""

@@ -62,6 +62,15 @@ def masked_mean(x: Tensor, valid: Tensor) -> Tensor:
     return total / valid.sum(dim=-1, keepdim=True).clamp(min=1)
 
 
+def past_padding(layer: nn.Module, x: Tensor, real: Tensor | None) -> Tensor:
+    """A layer's output for the tokens of x (B, S, D) whose flat indices are `real`, else zeros."""
+    if real is None:
+        return layer(x)
+    y = layer(x.flatten(0, 1).index_select(0, real))
+    whole = y.new_zeros(x.shape[:2].numel(), y.shape[-1]).index_copy_(0, real, y)
+    return whole.unflatten(0, x.shape[:2])
+
+
 class Attention(nn.Module):
     def __init__(self, width: int, heads: int, parts: Parts) -> None:
         super().__init__()
@@ -71,13 +80,14 @@ class Attention(nn.Module):
         self.key_norm = parts.norm(width // heads)
         self.out = parts.linear(width, width)
 
-    def forward(self, x: Tensor, turns: Tensor, keys: Tensor | None) -> Tensor:
+    def forward(self, x: Tensor, turns: Tensor, keys: Tensor | None, real: Tensor | None) -> Tensor:
         """`keys` (B, 1, 1, S) marks the tokens that may be read. None is all of them."""
-        q, k, v = self.qkv(x).unflatten(-1, (3, self.heads, -1)).unbind(2)
+        q, k, v = past_padding(self.qkv, x, real).unflatten(-1, (3, self.heads, -1)).unbind(2)
         q, k = self.query_norm(q.to(x.dtype)), self.key_norm(k.to(x.dtype))
         q, k = _rotated(q, turns), _rotated(k, turns)
         q, k, v = (part.to(v.dtype).transpose(1, 2) for part in (q, k, v))
-        return self.out(F.scaled_dot_product_attention(q, k, v, keys).transpose(1, 2).flatten(2))
+        attended = F.scaled_dot_product_attention(q, k, v, keys).transpose(1, 2).flatten(2)
+        return past_padding(self.out, attended, real)
 
 
 def _rotated(x: Tensor, turns: Tensor) -> Tensor:

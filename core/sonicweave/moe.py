@@ -10,7 +10,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from .config import Config
-from .layers import FeedForward, Parts, masked_mean
+from .layers import FeedForward, Parts, masked_mean, past_padding
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,11 +103,13 @@ class MixtureOfExperts(nn.Module):
             for _ in range(config.experts)
         )
 
-    def forward(self, h: Tensor, valid: Tensor, frames: int) -> tuple[Tensor, Routing]:
+    def forward(
+        self, h: Tensor, valid: Tensor, frames: int, real: Tensor | None = None
+    ) -> tuple[Tensor, Routing]:
         """h (B, S, D), of which the last `frames` tokens are audio."""
         with torch.autocast(h.device.type, enabled=False):
             routing = self.router(h.float(), valid, frames)
-        shared = self.shared(h)
+        shared = past_padding(self.shared, h, real)
         routed = self._dispatch(h[:, -frames:], valid[:, -frames:], routing)
         audio = (shared[:, -frames:] + routed.to(shared.dtype)) / 2
         return torch.cat([shared[:, :-frames], audio], dim=1), routing

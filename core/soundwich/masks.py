@@ -89,7 +89,8 @@ def mask_tokens(mask: Tensor, clip: Clip, tracking: Tracking) -> Tensor:
 
     # A mask tracked on the model's own frames includes their padding. Its shape shows that.
     region = _WHOLE if misfit(canvas) < min(misfit(clip), 0.01) else _on_canvas(_WHOLE, clip)
-    return pool(mask[chosen], rows, columns, region)
+    distinct, order = torch.tensor(chosen).unique(return_inverse=True)
+    return pool(mask[distinct], rows, columns, region)[order]
 
 
 def name_masks(scene: Scene, masks: Sequence[Tensor], names: Sequence[str]) -> dict[str, Tensor]:

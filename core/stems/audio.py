@@ -12,22 +12,26 @@ from ..errors import StemweaveError
 from .stems import RATE, to_stereo
 
 FULL_SCALE = 2**23  # of 24-bit PCM
+LONGEST_MINUTES = 120  # a small compressed file can hold days of silence
 ONLY_THIS_FILE = {"protocol_whitelist": "none"}  # a playlist may name other files, or hosts
 
 
 def quantise(waveform: Tensor) -> Tensor:
-    return (waveform * FULL_SCALE).round().clamp(-FULL_SCALE, FULL_SCALE - 1).int()
+    return (waveform * FULL_SCALE).round_().clamp_(-FULL_SCALE, FULL_SCALE - 1).int()
 
 
-def read_audio(path: Path, rate: int) -> Tensor:
+def read_audio(path: Path, rate: int, minutes: int = LONGEST_MINUTES) -> Tensor:
     """The first audio stream of any file that FFmpeg reads, as (2, samples) at `rate`."""
     try:
         # Given an open file, FFmpeg does not take a name with a colon for a protocol.
         with path.open("rb") as file, av.open(file, "r", options=ONLY_THIS_FILE) as container:
             if not container.streams.audio:
                 raise StemweaveError("the file has no audio")
-            to_float = av.AudioResampler(format="flt")
-            frames = [f for raw in container.decode(audio=0) for f in to_float.resample(raw)]
+            to_float, frames, seconds = av.AudioResampler(format="flt"), [], 0.0
+            for raw in container.decode(audio=0):
+                frames += to_float.resample(raw)
+                if (seconds := seconds + raw.samples / raw.sample_rate) > 60 * minutes:
+                    raise StemweaveError(f"it is longer than {minutes} minutes. Cut it shorter.")
     except StemweaveError:
         raise
     except (OSError, ValueError, av.FFmpegError) as error:
@@ -63,7 +67,7 @@ def write_wav(path: Path, pcm: Tensor, title: str, first_sample: int = 0) -> Non
 def add_audio(container: OutputContainer, codec: str) -> av.AudioStream:
     stream = container.add_stream(codec, rate=RATE, layout="stereo")
     assert isinstance(stream, av.AudioStream)
-    stream.bit_rate = 256_000  # where the codec has a choice
+    stream.codec_context.bit_rate = 256_000  # where the codec has a choice
     return stream
 
 

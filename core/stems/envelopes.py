@@ -33,8 +33,11 @@ def gated(waveform: Tensor, windows: Sequence[Span]) -> Tensor:
 
 def faded(waveform: Tensor, span: Span, fade_in: float, fade_out: float) -> Tensor:
     """Rises in a straight line from the span's start, and falls to its end."""
+    waveform, length = waveform.clone() if fade_in or fade_out else waveform, waveform.shape[1]
     for seconds, edge, direction in ((fade_in, span[0], 1), (fade_out, span[1], -1)):
         if seconds:
-            inside = direction * (torch.arange(waveform.shape[1]).double() / RATE - edge)
-            waveform = waveform * (inside / seconds).clamp(0, 1).float()
+            full = round(min(max((edge + direction * seconds) * RATE, 0), length))
+            first, end = (0, full) if direction > 0 else (full, length)
+            inside = direction * (torch.arange(first, end).double() / RATE - edge)
+            waveform[:, first:end] *= (inside / seconds).clamp(0, 1).float()
     return waveform

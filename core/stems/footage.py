@@ -2,6 +2,7 @@
 
 import io
 import math
+import operator
 from collections.abc import Iterator
 from contextlib import contextmanager
 from fractions import Fraction
@@ -49,6 +50,12 @@ def _suffix(stream: av.VideoStream) -> str:
     raise StemweaveError(f"A {codec} picture cannot be saved with sound. Convert the clip to MP4.")
 
 
+def _sides(stream: av.VideoStream) -> tuple[float, float]:
+    """In square pixels."""
+    context = stream.codec_context
+    return context.width * float(stream.sample_aspect_ratio or 1), context.height
+
+
 def check_length(seconds: float, frames: int = 0) -> None:
     if seconds > MAX_SECONDS + 0.05 or frames > MAX_FRAMES:
         raise StemweaveError(
@@ -74,7 +81,7 @@ def read_footage(footage: bytes) -> tuple[Clip, Tensor]:
         _suffix(stream)  # refused now, and not after sampling
         rate = stream.guessed_rate or stream.average_rate or 25
         fps = Fraction(rate.numerator, rate.denominator)
-        aspect = stream.width * (stream.sample_aspect_ratio or 1) / stream.height
+        aspect = operator.truediv(*_sides(stream))
         width, height = (
             max(4 * round(math.sqrt(_WORKING_PIXELS * ratio) / 4), 32)
             for ratio in (aspect, 1 / aspect)
@@ -103,8 +110,8 @@ def upright_frames(
 ) -> Iterator[av.VideoFrame]:
     """One for each of the clip's frames, by time, with square pixels and no side over `longest`."""
     with _opened(footage) as (container, stream):
-        stream.thread_type = "AUTO"
-        sides = (float(stream.width * (stream.sample_aspect_ratio or 1)), stream.height)
+        stream.codec_context.thread_type = "AUTO"
+        sides = _sides(stream)
         width, height = (2 * math.ceil(side * min(longest / max(sides), 1) / 2) for side in sides)
         timed = _timed(container, stream, clip.fps)
         (_, shown), following = next(timed), next(timed, None)

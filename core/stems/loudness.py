@@ -17,6 +17,7 @@ _HOP, _HOPS_PER_BLOCK = RATE // 10, 4
 _ABSOLUTE_GATE = 10 ** ((-70 - _OFFSET) / 10)
 _RELATIVE_GATE = 0.1
 _OVERSAMPLING = 4
+_REACH = 16  # samples; the oversampling filter reads 10 on each side
 
 
 def decibels(ratio: float) -> float:
@@ -31,10 +32,13 @@ def _block_powers(waveform: Tensor) -> np.ndarray:
     """A clip shorter than the standard's 400 ms block counts as one block."""
     from scipy.signal import sosfilt
 
-    power = np.square(sosfilt(_K_WEIGHTING, waveform.numpy())).sum(axis=0)
-    if (hops := len(power) // _HOP) < _HOPS_PER_BLOCK:
-        return power.mean(keepdims=True)
-    by_hop = power[: hops * _HOP].reshape(hops, _HOP).mean(axis=1)
+    state, energies = np.zeros((len(_K_WEIGHTING), 2, 2)), []
+    for hop in waveform.split(_HOP, dim=1):
+        weighted, state = sosfilt(_K_WEIGHTING, hop.numpy(), zi=state)
+        energies.append(np.square(weighted).sum())
+    if (hops := waveform.shape[1] // _HOP) < _HOPS_PER_BLOCK:
+        return np.array([sum(energies) / waveform.shape[1]])
+    by_hop = np.array(energies[:hops]) / _HOP
     return np.convolve(by_hop, np.ones(_HOPS_PER_BLOCK) / _HOPS_PER_BLOCK, "valid")
 
 
@@ -64,4 +68,14 @@ def true_peak(waveform: Tensor) -> float:
     """The highest amplitude, between the samples too."""
     from scipy.signal import resample_poly
 
-    return float(np.abs(resample_poly(waveform.numpy(), _OVERSAMPLING, 1, axis=1)).max())
+    def peak(first: int) -> float:
+        """Of one second. The whole track at once would be several times slower."""
+        before = min(first, _REACH)
+        fine = resample_poly(
+            waveform[:, first - before : first + RATE + _REACH].numpy(), _OVERSAMPLING, 1, axis=1
+        )
+        return float(
+            np.abs(fine[:, _OVERSAMPLING * before : _OVERSAMPLING * (before + RATE)]).max()
+        )
+
+    return max(map(peak, range(0, waveform.shape[1], RATE)))

@@ -81,8 +81,9 @@ def _picture(
     """Adds the stream now. Its packets are encoded as they are asked for."""
     stream, first = container.add_stream(codec, rate=start.fps, options=dict(options)), next(frames)
     assert isinstance(stream, av.VideoStream)
-    stream.width, stream.height, stream.pix_fmt = first.width, first.height, pixels
-    context = stream.codec_context  # untagged, players would guess the colours from the size
+    context = stream.codec_context
+    context.width, context.height, context.pix_fmt = first.width, first.height, pixels
+    # Untagged, players would guess the colours from the size.
     context.colorspace = context.color_primaries = context.color_trc = _BT709
     context.color_range, context.thread_type = ColorRange.MPEG, "AUTO"
     converter = VideoReformatter()

@@ -7,10 +7,11 @@ from typing import Any
 
 import comfy.model_management
 import comfy.model_patcher
+import comfy.model_prefetch
+import comfy.patcher_extension
 import comfy.samplers
 import comfy.utils
 import torch
-from comfy.patcher_extension import WrappersMP, add_wrapper_with_key
 from torch import Tensor
 
 from ...core.errors import StemweaveError
@@ -66,8 +67,9 @@ class LaneGuider(comfy.samplers.CFGGuider):
         need = Need.of(plan, self._sizes, self._shapes, dtype, mask is not None)
         self._together = min(len(plan.passes), need.passes_that_fit(model.load_device))
         reserve = partial(need.reserve, len(plan.batches(self._together)[0]))
-        add_wrapper_with_key(
-            WrappersMP.PREPARE_SAMPLING, "stemweave", reserve, self.model_options, True
+        kind = comfy.patcher_extension.WrappersMP.PREPARE_SAMPLING
+        comfy.patcher_extension.add_wrapper_with_key(
+            kind, "stemweave", reserve, self.model_options, is_model_options=True
         )
         return super().sample(noise, latent, sampler, sigmas, mask, *rest, **keywords)
 
@@ -90,6 +92,7 @@ class LaneGuider(comfy.samplers.CFGGuider):
         while (rows := self._rows(x, timestep, model_options)) is None:
             self._together = (self._together + 1) // 2
             self._forwards.clear()
+            comfy.model_prefetch.cleanup_prefetch_queues()  # or staged weights would be used again
             comfy.model_management.soft_empty_cache()
             show(f"Out of memory. Going on with the passes in groups of {self._together}.")
         video, audio = comfy.utils.unpack_latents(rows, self._shapes)

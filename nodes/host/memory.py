@@ -12,9 +12,9 @@ from .model import Model, Transformer
 
 # How many tensors of a stream's width are alive at once, for each of its tokens. `bench blocks`
 # measures the peak beside this estimate. A noise mask gives every token its own timestep values.
-_STATES = 16
-_TIMESTEPS = 12
-_TEXT_STATES = 6
+_STATES = 15
+_TIMESTEPS = 4
+_TEXT_STATES = 2
 _TEXT_TOKENS = 1024
 
 

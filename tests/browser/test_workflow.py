@@ -1,6 +1,7 @@
 """The shipped workflows and help pages, in ComfyUI's own frontend."""
 
 import itertools
+import json
 
 import pytest
 from playwright.sync_api import expect
@@ -8,6 +9,7 @@ from playwright.sync_api import expect
 from stemweave.cli.workflows import shipped
 from stemweave.tests.browser.studio import editor_form
 from stemweave.tests.host import ROOT
+from stemweave.tests.stored import STORED
 
 NAMES = sorted(file.stem for file in ROOT.glob("workflows/*.json"))
 
@@ -21,7 +23,11 @@ def apart(a, b):
 
 
 def without_titles(graph):
-    return {key: (node["class_type"], node["inputs"]) for key, node in graph.items()}
+    """And without the empty input that a stock preview adds, once its file has loaded."""
+    return {
+        key: (node["class_type"], {k: v for k, v in node["inputs"].items() if k != "video-preview"})
+        for key, node in graph.items()
+    }
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -42,6 +48,18 @@ def test_it_converts_to_its_api_form_with_every_node_in_a_group_and_none_overlap
     assert [node for node in nodes if not any(inside(node, group) for group in groups)] == []
     assert [pair for pair in itertools.combinations(nodes, 2) if not apart(*pair)] == []
     assert all(apart(*pair) for pair in itertools.combinations(groups, 2))
+
+
+@pytest.mark.parametrize(
+    "file", sorted(STORED.glob("workflows/*.json")), ids=lambda file: file.stem
+)
+def test_a_workflow_that_a_release_saved_opens_with_its_values_and_links(studio, file):
+    saved = json.loads(file.read_text("utf-8"))
+    studio.open(saved["editor"])
+    now = without_titles(studio.prompt())
+    assert now.keys() == saved["api"].keys()
+    for key, (kind, inputs) in without_titles(saved["api"]).items():
+        assert (kind, inputs) == (now[key][0], {name: now[key][1].get(name) for name in inputs})
 
 
 def test_the_template_browser_is_given_each_workflow_with_a_thumbnail(studio):
