@@ -106,6 +106,14 @@ def _unique(pairs: Iterable[tuple[Any, Any]]) -> dict[Any, Any]:
     return fields
 
 
+def _check_expansion(values: int, characters: int) -> None:
+    if values > MAX_YAML_VALUES or characters > MAX_CHARACTERS:
+        raise StemweaveError(
+            f"the YAML expands to more than {MAX_YAML_VALUES:,} values or "
+            f"{MAX_CHARACTERS:,} characters"
+        )
+
+
 class _TextLoader(yaml.SafeLoader):
     """Leaves scalars as text for the records to convert, so `no` and `007` stay as typed."""
 
@@ -113,6 +121,13 @@ class _TextLoader(yaml.SafeLoader):
         first: [entry for entry in entries if entry[0].endswith((":null", ":merge"))]
         for first, entries in yaml.SafeLoader.yaml_implicit_resolvers.items()
     }
+
+    _composed = 0
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        self._composed += 1  # so that a long file is not read to its end
+        _check_expansion(self._composed, 0)
+        return super().compose_node(parent, index)
 
     def construct_document(self, node: yaml.Node) -> Any:
         pending, seen, characters = [node], 0, 0
@@ -126,11 +141,7 @@ class _TextLoader(yaml.SafeLoader):
             pending += children
             seen += len(children)
             characters += len(current.value) if isinstance(current, yaml.ScalarNode) else 0
-            if seen > MAX_YAML_VALUES or characters > MAX_CHARACTERS:
-                raise StemweaveError(
-                    f"the YAML expands to more than {MAX_YAML_VALUES:,} values or "
-                    f"{MAX_CHARACTERS:,} characters"
-                )
+            _check_expansion(seen, characters)
         return super().construct_document(node)
 
 

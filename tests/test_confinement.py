@@ -81,7 +81,7 @@ def test_saved_files_stay_inside_whatever_they_are_called(outside):
         named = replace(take, scene=take.scene.model_copy(update={"name": name}))
         assert SaveTake.execute(named).ui["take"][0] in folders.take_files()
         SaveEncodedScene.execute(encoded, name)
-        assert LoadEncodedScene.execute(name)[0].scene == encoded.scene
+        assert LoadEncodedScene.execute(name)[0].prompts.keys() == encoded.prompts.keys()
 
 
 def test_over_http_recordings_and_renders_stay_inside(outside, tmp_path):

@@ -239,8 +239,8 @@ def test_ctrl_c_cancels_only_its_own_jobs(server, write, ours_runs):
 
 
 @pytest.mark.slow
-def test_a_batch_with_an_invalid_and_a_cancelled_scene_ends_level_and_resumes(tmp_path):
-    figures = batch.measure(30, tmp_path)
+def test_a_batch_with_an_invalid_and_a_cancelled_scene_ends_level_and_resumes(tmp_path_factory):
+    figures = batch.measure(30, tmp_path_factory.mktemp("batch"))
     assert re.findall(r"\d+ \w+", figures["runs"][0])[:3] == [
         "1 invalid",
         "28 rendered",

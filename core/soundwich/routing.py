@@ -25,7 +25,8 @@ def _route(links: Iterable[tuple[Tensor, Tensor]], scale: Tensor, like: Tensor) 
     groups, reached = [], torch.zeros_like(scale, dtype=torch.bool)
     for queries, keys in links:
         if queries.any() and keys.any():
-            groups.append(Group(*(x.nonzero()[:, 0].to(like.device) for x in (queries, keys))))
+            asking, read = (x.nonzero()[:, 0].to(like.device) for x in (queries, keys))
+            groups.append(Group(asking, read))
             reached |= queries
     return Route(groups, (scale * reached).to(like)[None, :, None])
 
