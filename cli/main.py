@@ -1,6 +1,7 @@
 """Arguments of the `stemweave` command. Only a command that needs torch imports it."""
 
 import argparse
+import importlib.util
 import io
 import json
 import sys
@@ -46,6 +47,8 @@ def caption(options: argparse.Namespace) -> int:
 
 def train(options: argparse.Namespace) -> int:
     """Train or fine-tune a SonicWeave model. The same command resumes a run that stopped."""
+    if not importlib.util.find_spec("torch"):
+        raise StemweaveError("Training needs torch and Accelerate: pip install accelerate")
     from .train import train
 
     return train(options)

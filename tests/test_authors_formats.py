@@ -5,7 +5,7 @@ import yaml
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from stemweave.core.documents import parse_document, validate
+from stemweave.core.documents import parse_document, read_text, validate
 from stemweave.core.errors import StemweaveError
 from stemweave.core.scene.reading import parse_scene, read_scene
 from stemweave.core.soundwich.edits import Edit, apply_edit
@@ -177,6 +177,18 @@ def test_a_comma_in_unquoted_text_does_not_silently_cut_it_short():
     )
     with pytest.raises(StemweaveError, match="'skipper': unknown field 'in a yellow oilskin'"):
         parse_scene(text)
+
+
+def test_an_edit_as_people_save_it_finds_a_source_however_its_accents_are_stored(tmp_path):
+    scene = parse_scene("sources: [{name: cafe\u0301, prompt: 雨, windows: 1-2}]")
+    file = tmp_path / "edit.yaml"
+    file.write_text(
+        'seed: "3"\nstems:\n  café:\n    retime: [0:04.4]\n', "utf-8-sig", newline="\r\n"
+    )
+    edited = apply_edit(scene, validate(Edit, parse_document(read_text(file)))).scene
+    assert (edited.seed, edited.sources[0].windows) == (3, ((4.4, 5.4),))
+    with pytest.raises(StemweaveError, match=r"unknown field 'retiem'\. Did you mean 'retime'"):
+        validate(Edit, parse_document("stems: {café: {retiem: [1]}}"))
 
 
 def test_the_example_edit_changes_only_the_stems_that_it_names():

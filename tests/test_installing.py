@@ -43,6 +43,9 @@ stems = replace(stems_of(scene, a=tone()), frames=torch.rand(25, 32, 32, 3))
 folder = save(mixed(stems)[0]).parent
 print(pitch(read_audio(folder / "mix.wav", 48_000)[0]))
 print(read_footage((folder / "video.mp4").read_bytes())[0].frames)
+
+from stemweave.nodes.sound import CPEMoEDiTLoader
+print(CPEMoEDiTLoader.execute("starter")[2].decode(torch.zeros(1, 64, 2)).numel())
 """
 
 
@@ -98,7 +101,7 @@ def test_every_node_registers_and_files_work_without_extras_ffmpeg_or_a_hosts_he
 ):
     command = [sys.executable, "-P", "-c", WITHOUT_EXTRAS, tmp_path]
     result = subprocess.run(command, env=os.environ | {"PATH": ""}, capture_output=True, text=True)
-    assert result.stdout.split()[-3:] == [str(len(nodes)), "440.0", "25"], result.stderr
+    assert result.stdout.split()[-4:] == [str(len(nodes)), "440.0", "25", "2048"], result.stderr
 
 
 def test_pyproject_meets_the_registrys_rules():

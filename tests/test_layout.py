@@ -58,8 +58,8 @@ def test_the_two_papers_do_not_import_each_other(pair):
     assert [name for _, name in imports(f"core/{pair[0]}") if pair[1] in name] == []
 
 
-def test_checking_a_scene_does_not_import_torch():
-    code = "import sys, stemweave.cli.main; sys.exit('torch' in sys.modules)"
+def test_checking_or_rendering_a_scene_does_not_import_torch():
+    code = "import sys, stemweave.cli.main, stemweave.cli.render; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 

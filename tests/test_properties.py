@@ -1,6 +1,7 @@
 """Seeded properties of whole scenes, timeline gates and retiming."""
 
 import json
+from unicodedata import normalize
 
 import torch
 import yaml
@@ -29,7 +30,11 @@ SOURCE = st.fixed_dictionaries(
     },
 )
 SCENE = st.fixed_dictionaries(
-    {"sources": st.lists(SOURCE, min_size=1, max_size=4, unique_by=lambda s: s["name"].strip())},
+    {
+        "sources": st.lists(
+            SOURCE, min_size=1, max_size=4, unique_by=lambda s: normalize("NFC", s["name"].strip())
+        )
+    },
     optional={"name": TEXT, "seed": st.integers(0, 2**64 - 1)},
 )
 

@@ -1,6 +1,7 @@
 """The kinds of value in a scene, in the ways that people type them."""
 
 import re
+import unicodedata
 from collections.abc import Mapping
 from fractions import Fraction
 from typing import Annotated, Any
@@ -96,9 +97,17 @@ def _not_blank(text: str) -> str:
     return text
 
 
+def _composed(name: str) -> str:
+    """macOS stores é as two characters. The name must match the one that is typed in an edit."""
+    return unicodedata.normalize("NFC", name)
+
+
 Text = Annotated[str, AfterValidator(_not_blank)]
 Name = Annotated[
-    str, StringConstraints(strip_whitespace=True, max_length=200), AfterValidator(_not_blank)
+    str,
+    StringConstraints(strip_whitespace=True, max_length=200),
+    AfterValidator(_not_blank),
+    AfterValidator(_composed),
 ]
 Folded = BeforeValidator(fold)
 Seed = Annotated[int, Field(ge=0, le=MAX_SEED)]

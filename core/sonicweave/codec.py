@@ -11,6 +11,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from .spectra import griffin_lim, mel_bank, stft
+
 RATE = 22_050
 HOP = 1024  # samples in a frame
 _SPECTRA = 4  # in a frame
@@ -18,27 +20,21 @@ _MELS = 128
 _FFT = 1024
 _FLOOR = 2e-3  # quieter bands all count as silence
 _LOUDEST = 6.0  # in log magnitude; above full scale, so that only a wild latent meets it
-_ITERATIONS = 32
 _CEILING = 0.99
 
 
 @cache
 def _filters() -> tuple[Tensor, Tensor]:
     """From frequencies to mel bands, and back."""
-    from torchaudio.functional import melscale_fbanks
-
     with torch.inference_mode(False):
-        bank = melscale_fbanks(_FFT // 2 + 1, 0, RATE / 2, _MELS, RATE, "slaney", "slaney")
+        bank = mel_bank(_FFT, _MELS, RATE)
         return bank, torch.linalg.pinv(bank)
 
 
 def _features(waveform: Tensor) -> Tensor:
     """Samples as (frames, spectra × mels). The last frame is filled with silence."""
     padded = F.pad(waveform.float(), (0, -len(waveform) % HOP))
-    window = torch.hann_window(_FFT)
-    spectra = torch.stft(
-        padded, _FFT, HOP // _SPECTRA, window=window, pad_mode="constant", return_complex=True
-    )
+    spectra = stft(padded, _FFT, HOP // _SPECTRA, "constant")
     return (spectra.abs().T[:-1] @ _filters()[0] + _FLOOR).log().view(-1, _SPECTRA * _MELS)
 
 
@@ -64,24 +60,9 @@ class MelCodec:
 
     def decode(self, latent: Tensor) -> Tensor:
         """(frames, channels) to (frames × HOP,). The same latent always gives the same samples."""
-        from torchaudio.functional import griffinlim
-
         features = (latent.float() * self.scale) @ self.basis.T + self.mean
         mels = (features.view(-1, _MELS).clamp(max=_LOUDEST).exp() - _FLOOR).clamp(min=0)
         spectra = F.pad((mels @ _filters()[1]).clamp(min=0).T, (0, 1), "replicate")
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(0)
-            waveform = griffinlim(
-                spectra,
-                torch.hann_window(_FFT),
-                n_fft=_FFT,
-                hop_length=HOP // _SPECTRA,
-                win_length=_FFT,
-                power=1,
-                n_iter=_ITERATIONS,
-                momentum=0.9,
-                length=len(latent) * HOP,
-                rand_init=True,
-            )
+        waveform = griffin_lim(spectra, _FFT, HOP // _SPECTRA, len(latent) * HOP)
         # Guidance can raise peaks past full scale, where a saved file would clip.
         return waveform / (waveform.abs().max() / _CEILING).clamp(min=1)

@@ -45,10 +45,6 @@ class WordEncoder:
         keys = {token.key for caption in captions for token in _tokens(caption)}
         return WordEncoder(self.width, self.vocabulary | keys)
 
-    @property
-    def spoken_words(self) -> list[str]:
-        return sorted(key.strip('"') for key in self.vocabulary if key[0] == '"' and key != _END)
-
     def encode(self, caption: Caption) -> Text:
         """Unknown words are left out."""
         tokens = [token for token in _tokens(caption) if token.key in self.vocabulary]

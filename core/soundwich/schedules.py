@@ -8,6 +8,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from ..errors import StemweaveError
+
 _DISTILLED = (1.0, 0.99375, 0.9875, 0.98125, 0.975, 0.909375, 0.725, 0.421875, 0.0)
 _REFINEMENT_ANCHORS = (0.725, 0.421875, 0.0)
 _REFINEMENT_STEPS = (2, 3, 3)
@@ -33,6 +35,12 @@ def refinement(start: float) -> Tensor:
     spans = zip(pairwise((start, *_REFINEMENT_ANCHORS)), _REFINEMENT_STEPS, strict=True)
     levels = [high + (low - high) * n / steps for (high, low), steps in spans for n in range(steps)]
     return torch.tensor([*levels, 0.0])
+
+
+def steps_in(sigmas: Tensor) -> int:
+    if len(sigmas) < 2:
+        raise StemweaveError("sigmas has no steps. Connect Scene Sigmas or Sound Sigmas.")
+    return len(sigmas) - 1
 
 
 def step_at(sigma: float, sigmas: Sequence[float]) -> int:

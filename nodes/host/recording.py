@@ -94,8 +94,7 @@ def capture(
     """The carriers, by name or None for the quiet one, and notices for the user."""
     weights = identify(model)
     jobs: dict[Recording, _Job] = {}  # sources may share a recipe
-    if len(sigmas) < 2:
-        raise StemweaveError("sigmas has no steps. Connect Scene Sigmas.")
+    steps = schedules.steps_in(sigmas)
     for name, recording in wanted.items():
         job = _Job("quiet" if name is None else name, recording, model, weights, sigmas)
         jobs.setdefault(recording, job if name is None else _as_recipe_asks(job, distilled_model))
@@ -103,7 +102,7 @@ def capture(
     found = {r: carrier for r, job in jobs.items() if job.entry and (carrier := job.entry.read())}
     missing = [job for recording, job in jobs.items() if recording not in found]
     notes = [f"Carriers recorded: {len(missing)}. Found in the cache: {len(jobs) - len(missing)}."]
-    progress = Progress(len(missing) * (len(sigmas) - 1))
+    progress = Progress(len(missing) * steps)
     for number, job in enumerate(missing, start=1):
         show(f"Recording carrier {number} of {len(missing)}: {job.title}")
         found[job.recording] = job.record(prompts, progress)

@@ -4,7 +4,7 @@ Any change to a scene runs its nodes again, though most of its prompts stay the 
 """
 
 import hashlib
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -22,12 +22,14 @@ _prompts: WeakKeyDictionary[Any, Recent[Conditioning]] = WeakKeyDictionary()
 _contexts: WeakKeyDictionary[Any, Recent[Tensor]] = WeakKeyDictionary()
 
 
-def encode_text(clip: Any, text: str) -> Conditioning:
+def remembered(clip: Any, key: Hashable, encode: Callable[[], Conditioning]) -> Conditioning:
     """Nodes that change a CLIP return a new one, which starts with no prompts."""
     known = _prompts.setdefault(clip, Recent(_PROMPTS))
-    return known.get(text) or known.keep(
-        text, clip.encode_from_tokens_scheduled(clip.tokenize(text))
-    )
+    return known.get(key) or known.keep(key, encode())
+
+
+def encode_text(clip: Any, text: str) -> Conditioning:
+    return remembered(clip, text, lambda: clip.encode_from_tokens_scheduled(clip.tokenize(text)))
 
 
 class Connected:

@@ -1,5 +1,7 @@
 """A tiny model, a tiny corpus, and the stock nodes that sample them."""
 
+import re
+
 import numpy as np
 import torch
 from comfy_extras.nodes_custom_sampler import KSamplerSelect, RandomNoise, SamplerCustomAdvanced
@@ -53,3 +55,7 @@ def write_corpus(folder, clips=6):
 def sample(guider, latent, steps=4, seed=1, sampler=EULER):
     noise, sigmas = RandomNoise.execute(seed)[0], SoundSigmas.execute(steps)[0]
     return SamplerCustomAdvanced.execute(noise, guider, sampler, sigmas, latent)[0]
+
+
+def spoken_words(encoder):
+    return sorted(key[1:-1] for key in encoder.vocabulary if re.fullmatch(r'"[\w\']+"', key))

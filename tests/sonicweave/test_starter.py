@@ -11,6 +11,7 @@ from stemweave.core.sonicweave.training.settings import PRESETS
 from stemweave.starter import WEIGHTS, clips, lines
 from stemweave.starter.sounds import SOUNDS
 from stemweave.tests.host import ROOT
+from stemweave.tests.sonicweave.parts import spoken_words
 
 
 @pytest.fixture(scope="module")
@@ -26,7 +27,7 @@ def test_it_is_small_and_built_by_its_preset(checkpoint):
 def test_it_knows_what_its_corpus_and_its_page_say(checkpoint):
     words, page = checkpoint.encoders.words, (ROOT / "docs/starter.md").read_text("utf-8")
     listed = re.search(r"```text\n(.*?)```", page, re.DOTALL)[1].split()
-    assert listed == words.spoken_words == sorted(word.lower() for word in lines.WORDS)
+    assert listed == spoken_words(words) == sorted(word.lower() for word in lines.WORDS)
     for kind, sound in SOUNDS.items():
         assert kind in page
         assert words.notices(to_caption(", ".join([*sound.names, *sound.verbs]))) == []

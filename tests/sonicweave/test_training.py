@@ -28,7 +28,7 @@ from stemweave.nodes.sound import APGGuider, CPEMoEDiTLoader
 from stemweave.nodes.sound_latents import EmptySoundLatent
 from stemweave.nodes.training import PrepareTrainingData
 from stemweave.starter import WEIGHTS
-from stemweave.tests.sonicweave.parts import SIZES, sample, tone, write_corpus
+from stemweave.tests.sonicweave.parts import SIZES, sample, spoken_words, tone, write_corpus
 
 ONE_THREAD = os.environ | {"OMP_NUM_THREADS": "1", "GLOO_SOCKET_IFNAME": "lo"}
 
@@ -134,7 +134,7 @@ def test_fine_tuning_starts_from_the_checkpoint_and_adds_its_new_words(corpus, t
     (corpus / "0.txt").write_text('A man says "one zebra"')
     assert train(corpus, tmp_path / "tuned", "--from", "starter", steps=1, samples=["rain"]) == 0
     old, new = load_checkpoint(WEIGHTS), load_checkpoint(tmp_path / "tuned/model.safetensors")
-    assert new.encoders.words.spoken_words == sorted([*old.encoders.words.spoken_words, "zebra"])
+    assert spoken_words(new.encoders.words) == sorted([*spoken_words(old.encoders.words), "zebra"])
     assert torch.equal(new.encoders.codec.basis, old.encoders.codec.basis)
     assert new.framing == old.framing
     assert 0 < (new.weights["out.weight"] - old.weights["out.weight"]).abs().max() < 2e-3

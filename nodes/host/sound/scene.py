@@ -8,13 +8,13 @@ import comfy.sample
 import torch
 from torch import Tensor
 
-from ....core.errors import StemweaveError
 from ....core.guidance import APG
 from ....core.scene.scene import Scene, Source
 from ....core.sonicweave.cues import Cue, cues, pieces, place, whole_cue
 from ....core.sonicweave.sampling import eta_for
 from ....core.soundwich.gates import gate
 from ....core.soundwich.replay import Replayer
+from ....core.soundwich.schedules import steps_in
 from ....core.stems.stems import Stems
 from ..guided import Guided, sample
 from ..material import read_recordings
@@ -44,8 +44,6 @@ class SoundRenderer:
 
     def __post_init__(self) -> None:
         check_pair(sound_model(self.model), self.vae)
-        if len(self.sigmas) < 2:
-            raise StemweaveError("sigmas has no steps. Connect Sound Sigmas.")
 
     def stems(self, warnings: tuple[str, ...]) -> Stems:
         scene, framing = self.scene, sound_model(self.model).framing
@@ -62,7 +60,7 @@ class SoundRenderer:
             for cue in each
             for p in pieces(self._frames(cue), framing)
         ]
-        progress = Progress(len(runs) * (len(self.sigmas) - 1))
+        progress = Progress(len(runs) * steps_in(self.sigmas))
         stems = Stems(scene=scene, warnings=warnings + own.warnings)
         for source in scene.sources:
             if source.recording:
@@ -118,5 +116,5 @@ class SoundRenderer:
             return guider
         times = (torch.arange(first, end) + 0.5) * sound_model(self.model).framing.seconds(1)
         gates = gate(source.windows, times, replay[0].feather)[None, :, None].to(device)
-        rewrite = Replayer(*replay, len(self.sigmas) - 1, device).activation([source], gates)
+        rewrite = Replayer(*replay, steps_in(self.sigmas), device).activation([source], gates)
         return watched(guider, Rewriting(rewrite, self.sigmas))

@@ -1,5 +1,6 @@
 """Captions through the built-in text encoder, as a CLIP, or through any of ComfyUI's."""
 
+from functools import partial
 from types import SimpleNamespace
 from typing import Any
 
@@ -12,6 +13,7 @@ from ....core.sonicweave.caption import Caption
 from ....core.sonicweave.prose import to_caption
 from ....core.sonicweave.word_encoder import WordEncoder
 from ..notices import show
+from ..texts import remembered
 from ..values import Conditioning
 from .model import PLACES
 
@@ -83,7 +85,8 @@ def encode_caption(clip: Any, caption: Caption) -> tuple[Conditioning, list[str]
     else:
         plain = {"skip_template": True, "llama_template": "{}", "min_length": 1}
         tokens, notes = clip.tokenize(_verbatim(str(caption) or " "), **plain), []
-    encoded = clip.encode_from_tokens_scheduled(tokens, add_dict={CAPTION: caption})
+    encode = partial(clip.encode_from_tokens_scheduled, tokens, add_dict={CAPTION: caption})
+    encoded = remembered(clip, caption, encode)
     return (encoded if str(caption) else dropped(encoded)), notes
 
 

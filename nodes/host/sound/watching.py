@@ -12,7 +12,7 @@ from ....core.errors import StemweaveError
 from ....core.sonicweave.diagnostics import Trace
 from ....core.sonicweave.moe import Routing
 from ....core.soundwich.rewrites import Place
-from ....core.soundwich.schedules import step_at
+from ....core.soundwich.schedules import step_at, steps_in
 from ..guided import sample
 from ..notices import Progress
 from ..values import Latent
@@ -51,14 +51,13 @@ def traced(
     model = guider.model_patcher
     if not sound_model(model).config.routed_blocks:
         raise StemweaveError("This model is dense, so it has no routing to plot.")
-    if len(sigmas) < 2:
-        raise StemweaveError("sigmas has no steps. Connect Sound Sigmas.")
+    steps = steps_in(sigmas)
     latent, log = dict(latent), _Log()
     ratio = latent.pop("downscale_ratio_temporal", None)
     latent["samples"] = comfy.sample.fix_empty_latent_channels(
         model, latent["samples"], None, ratio
     )
     start = noise.generate_noise(latent), latent["samples"]
-    progress, mask = Progress(len(sigmas) - 1), latent.get("noise_mask")
+    progress, mask = Progress(steps), latent.get("noise_mask")
     result = sample(watched(guider, log), *start, sampler, sigmas, noise.seed, progress, mask)
     return latent | {"samples": result.cpu()}, Trace.of(log.evaluations)
