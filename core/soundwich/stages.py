@@ -122,16 +122,14 @@ class Stage:
 
 def recording_plan(recipe: Recipe, recorder: Recorder) -> Plan:
     """An ordinary guided generation with one lane, whose positive pass is recorded."""
-    passes = [Pass(recipe.prompt, (recipe.prompt,), (recorder,))]
-    video = CFG(recipe.video_cfg, recipe.video_rescale)
-    audio = CFG(recipe.audio_cfg, recipe.audio_rescale)
-    if video.needs_negative or audio.needs_negative:
-        passes.append(Pass(recipe.negative, (recipe.negative,)))
-    negative = len(passes) - 1
+    passes, wanted = _Passes(), Pass(recipe.prompt, (recipe.prompt,), (recorder,))
+    unwanted = Pass(recipe.negative, (recipe.negative,))
+    video = passes.read(wanted, unwanted, CFG(recipe.video_cfg, recipe.video_rescale))
+    audio = passes.read(wanted, unwanted, CFG(recipe.audio_cfg, recipe.audio_rescale))
     return Plan(
         tuple(passes),
-        Reading(0, negative, video),
-        Reading(0, negative, audio),
+        video,
+        audio,
         stems=1,
         a2v=routing.OPEN if recipe.a2v else None,
         v2a=routing.OPEN if recipe.v2a else None,

@@ -50,7 +50,8 @@ class Connected:
 
 def _key(model: Model, text: Tensor) -> Hashable:
     """None where another pack may have changed the connectors out of sight."""
-    outside_blocks = [name for name in model.object_patches if ".transformer_blocks." not in name]
+    patched = model.object_patches.keys() - {"model_sampling"}
+    outside_blocks = [name for name in patched if ".transformer_blocks." not in name]
     if outside_blocks or model.injections or model.weight_wrapper_patches:
         return None
     return model.patches_uuid, hashlib.sha256(text.float().cpu().numpy().tobytes()).digest()
