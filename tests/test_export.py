@@ -201,7 +201,6 @@ export(stems, out, delivery)
 """
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="it has no limit on a file's size")
 @posix_only
 def test_a_full_disk_or_a_kill_leaves_no_manifest_and_harms_no_earlier_render(tmp_path):
     """The system refuses writes in the middle and at the end of each file, and at last kills."""

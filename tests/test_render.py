@@ -215,13 +215,13 @@ def test_a_users_own_workflow_runs_whole(server, write, tmp_path):
     assert (result.returncode, "Export (API)" in result.stderr) == (2, True)
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="a test cannot press Ctrl-C there")
 @pytest.mark.parametrize("ours_runs", [True, False])
 @posix_only
 def test_ctrl_c_cancels_only_its_own_jobs(server, write, ours_runs):
     def queue():
         return [job[1] for jobs in server.request("/queue").values() for job in jobs]
 
+    until(lambda: not queue())  # a cancelled job takes a moment to leave
     endless = {"sigmas": {"steps": 1000}}
     other = rehearsal_graph(small_scene(method=endless))
     write("a", sound() | {"seconds": 600})

@@ -78,6 +78,16 @@ def test_windows_are_edited_by_keyboard_and_the_node_stays(studio, editor):
         assert windows(studio) == expected
 
 
+def test_a_redraw_while_tab_is_down_does_not_take_the_selection_back(studio, editor):
+    keyboard = studio.page.keyboard
+    studio.page.mouse.click(*place(editor, 0, 2))
+    keyboard.down("Tab")
+    keyboard.press("-")  # zooming redraws, as the server's answer to an edit does
+    keyboard.up("Tab")
+    keyboard.press("Delete")
+    assert windows(studio) == [[1, 3]]
+
+
 def test_sources_are_added_edited_reordered_and_deleted(studio, editor):
     press(editor, "Add a source")
     studio.page.keyboard.type("dog")

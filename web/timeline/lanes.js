@@ -115,9 +115,12 @@ export class Lanes {
       this.#recording(source),
     );
     lane.onpointerdown = (down) => this.#pressLane(down, lane, index);
-    // Tab moves the selection with the focus.
-    lane.addEventListener("keyup", ({ key, target }) => {
-      if (key === "Tab") editor.select(index, Number(target.dataset.window ?? -1));
+    // The selection follows the focus at once, since a redraw may come while Tab is still down.
+    lane.addEventListener("focusin", ({ target }) => {
+      Object.assign(this.#state, { source: index, window: Number(target.dataset.window ?? -1) });
+    });
+    lane.addEventListener("keyup", ({ key }) => {
+      if (key === "Tab") editor.select(index, this.#state.window);
     });
     return element("div.row", { vars: colour(index), ariaCurrent: `${current}` }, head, lane);
   }
