@@ -29,7 +29,7 @@ class Learner:
     def __init__(self, model: DiT, settings: Settings, accelerator: Any) -> None:
         self._settings, self._accelerator = settings, accelerator
         self._model = model.to(accelerator.device)
-        self._shared = accelerator.prepare_model(self._model)
+        self._shared = accelerator.prepare(self._model)
         self._optimizers = optimizers(self._model, settings)
         self.average = {name: w.clone() for name, w in self._model.state_dict().items()}
         self.history: list[list[float]] = []  # each step's LOSSES
