@@ -57,6 +57,16 @@ def load_model(name):
     return host_nodes.UNETLoader().load_unet(name, "default")[0]
 
 
+class CountingEncoder(TextEncoder):
+    def __init__(self):
+        super().__init__()
+        self.seen = []
+
+    def tokenize(self, text):
+        self.seen.append(text)
+        return text
+
+
 def encode(scene, encoder=None):
     """The encoded scene, the positive and the negative."""
     return EncodeScene.execute(encoder or TextEncoder(), scene).args

@@ -1,4 +1,4 @@
-"""Each node's help page: notes written by hand, then its inputs as its schema gives them.
+"""Each node's help page: its own notes, then its inputs as its schema gives them.
 
 After a change of schema: python run.py exec python -P -m stemweave.tests.help_pages
 """

@@ -21,6 +21,7 @@ from stemweave.nodes.host.memory import Need
 from stemweave.nodes.mechanisms import SceneGather
 from stemweave.tests.graph import (
     SIGMAS,
+    CountingEncoder,
     both_stages,
     distance,
     empty_latent,
@@ -33,7 +34,6 @@ from stemweave.tests.graph import (
     small_scene,
     with_lora,
 )
-from stemweave.tests.rehearsal.packs.stand_in_nodes import TextEncoder
 
 
 def batch_sizes(layer):
@@ -195,16 +195,12 @@ def test_running_out_of_memory_halves_the_group_until_nothing_is_left_to_try(mod
 
 
 def test_a_changed_scene_encodes_and_connects_only_its_new_prompts(model, scene):
-    class Counting(TextEncoder):
-        def tokenize(self, text):
-            encoded.append(text)
-            return super().tokenize(text)
-
     def render(model, scene):
         encoded.clear(), connected.clear()
         return sample(guider_of(model, scene, INTEGRATION, encoder), empty_latent(scene), SIGMAS)
 
-    encoder, encoded = Counting(), []
+    encoder = CountingEncoder()
+    encoded = encoder.seen
     connected = batch_sizes(model.model.diffusion_model.video_embeddings_connector)
     first = render(model, scene)
     assert len(connected) == 5

@@ -14,9 +14,8 @@ from stemweave.core.errors import StemweaveError
 from stemweave.core.scene.prompts import lane_prompts
 from stemweave.core.scene.reading import parse_scene, read_scene, scene_from_data
 from stemweave.nodes.scene import SceneNode, SourceNode
-from stemweave.tests.graph import empty_latent, encode, small_scene
+from stemweave.tests.graph import CountingEncoder, empty_latent, encode, small_scene
 from stemweave.tests.host import ROOT
-from stemweave.tests.rehearsal.packs.stand_in_nodes import TextEncoder
 
 HARBOUR = ROOT / "tests/scenes/harbour_office.yaml"
 
@@ -166,16 +165,11 @@ def test_source_nodes_follow_the_sources_in_the_text():
 
 
 def test_each_distinct_prompt_is_encoded_once():
-    seen = []
-
-    class Counting(TextEncoder):
-        def tokenize(self, text):
-            seen.append(text)
-            return text
-
+    encoder = CountingEncoder()
+    seen = encoder.seen
     twins = [{"name": n, "prompt": "barks", "kind": "dog", "windows": "0-1"} for n in "ab"]
     _, positive, negative = encode(
-        small_scene(sources=twins, picture={"prompt": "a", "fps": 16}), Counting()
+        small_scene(sources=twins, picture={"prompt": "a", "fps": 16}), encoder
     )
     assert len(seen) == len(set(seen)) == 9  # the picture 2, the lanes 3, the recipes 4
     assert positive[0][1]["frame_rate"] == negative[0][1]["frame_rate"] == 16

@@ -131,16 +131,14 @@ def _attend_and_listen(
     if not listening:
         return [audio.attend_self(rows)]
     queries, keys, end = [rows], [rows], len(rows) * tokens
-    groups, steps = (
-        [Group(slice(end), slice(end), len(rows))],
-        torch.arange(tokens, device=rows.device),
-    )
+    groups = [Group(slice(end), slice(end), len(rows))]
+    in_lane = torch.arange(tokens, device=rows.device)
     for extra, (number, each) in enumerate(listening.items(), start=len(rows)):
         queries.append(inputs[number, each.lanes])
         keys.append(each.source(inputs[number]).to(rows.dtype))
         read = torch.stack([number * lanes + each.lanes, torch.full_like(each.lanes, extra)], dim=1)
         start, end = end, end + len(each.lanes) * tokens
-        indices = (tokens * read[..., None] + steps).flatten()
+        indices = (tokens * read[..., None] + in_lane).flatten()
         groups.append(Group(slice(start, end), indices, len(each.lanes)))
     x, context = (torch.cat(parts).view(1, -1, channels) for parts in (queries, keys))
     outputs = audio.attend_self(x, context, groups).view(-1, tokens, channels)

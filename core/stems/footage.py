@@ -2,7 +2,6 @@
 
 import io
 import math
-import operator
 from collections.abc import Iterator
 from contextlib import contextmanager
 from fractions import Fraction
@@ -81,7 +80,8 @@ def read_footage(footage: bytes) -> tuple[Clip, Tensor]:
         _suffix(stream)  # refused now, and not after sampling
         rate = stream.guessed_rate or stream.average_rate or 25
         fps = Fraction(rate.numerator, rate.denominator)
-        aspect = operator.truediv(*_sides(stream))
+        sides = _sides(stream)
+        aspect = sides[0] / sides[1]
         width, height = (
             max(4 * round(math.sqrt(_WORKING_PIXELS * ratio) / 4), 32)
             for ratio in (aspect, 1 / aspect)
