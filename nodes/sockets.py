@@ -11,6 +11,7 @@ from ..core.documents import Record, validate
 from ..core.errors import StemweaveError
 from ..core.scene.method import B
 from ..core.scene.scene import MAX_SOURCES, Scene
+from ..core.scene.values import Name
 from .host.values import Conditioning
 
 SourcesType = io.Custom("STEMWEAVE_SOURCES")
@@ -89,7 +90,7 @@ def mask_inputs(replaced: str) -> list[io.Input]:
 
 
 def names_in(text: str) -> list[str]:
-    return [line.strip() for line in text.splitlines() if line.strip()]
+    return validate(list[Name], [line for line in text.splitlines() if line.strip()])
 
 
 def in_order(grown: Mapping[str, Any] | None) -> dict[str, Any]:

@@ -7,8 +7,10 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from stemweave.core.soundwich.tracking import parse_corrections
 from stemweave.core.stems.loudness import decibels, integrated_lufs, true_peak
 from stemweave.core.stems.stems import RATE
+from stemweave.nodes.sockets import names_in
 from stemweave.tests.graph import small_scene
 from stemweave.tests.media import read_render, read_wav
 from stemweave.tests.stems import bursts, mixed, save, stems_of, tone
@@ -145,3 +147,11 @@ def test_the_manifests_scene_has_the_mixers_gains():
     stems = mixed(stems_of(small_scene(), dog=tone(), rain=tone()), {"dog": {"gain": 0.2}})[0]
     sources = read_render(save(stems))[0]["scene"]["sources"]
     assert [source["gain"] for source in sources] == [0.2, 1, 0.5]
+
+
+def test_overrides_and_lists_of_names_find_a_source_whose_accents_are_stored_apart():
+    name = "cafe\u0301"
+    scene = small_scene(sources=[{"name": name, "prompt": "chatter"}])
+    stems = stems_of(scene, **{scene.names[0]: tone()})
+    assert not mixed(stems, {name: {"mute": True}})[0].mix.any()
+    assert (*parse_corrections(f"{name}: {{visible: a bar}}"), *names_in(name)) == 2 * scene.names

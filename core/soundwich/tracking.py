@@ -10,7 +10,7 @@ from torch import Tensor
 
 from ..documents import Record, faults_in, parse_document, validate
 from ..scene.scene import Point, Scene, Source
-from ..scene.values import Box
+from ..scene.values import Box, Name
 from .masks import mask_tokens, sampled_frames
 
 
@@ -24,7 +24,7 @@ class Correction(Record):
 
 def parse_corrections(text: str) -> dict[str, Correction]:
     with faults_in("overrides"):
-        return validate(dict[str, Correction], parse_document(text) or {})
+        return validate(dict[Name, Correction], parse_document(text) or {})
 
 
 def corrected(scene: Scene, corrections: Mapping[str, Correction]) -> Scene:

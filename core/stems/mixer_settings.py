@@ -5,7 +5,7 @@ from typing import Annotated
 from pydantic import Field
 
 from ..documents import Record, faults_in, parse_document, validate
-from ..scene.values import Folded, Gain, Seconds
+from ..scene.values import Folded, Gain, Name, Seconds
 from .buses import Bus
 
 
@@ -42,4 +42,4 @@ class Target(Record):
 
 def parse_channels(text: str) -> dict[str, Channel]:
     with faults_in("overrides"):
-        return validate(dict[str, Channel], parse_document(text) or {})
+        return validate(dict[Name, Channel], parse_document(text) or {})
