@@ -23,8 +23,9 @@ from ..core.sonicweave.moe import MixtureOfExperts, Routing
 from ..core.sonicweave.prose import to_caption
 from ..core.sonicweave.sampling import eta_for
 from ..core.sonicweave.training.batches import Problems
-from ..core.sonicweave.training.learner import Learner
+from ..core.sonicweave.training.objective import losses
 from ..core.sonicweave.training.settings import PRESETS
+from ..core.training.trainer import Trainer
 from ..nodes.captions import CaptionEncode
 from ..nodes.host import folders
 from ..nodes.sound import APGGuider, CPEMoEDiTLoader, SoundSigmas
@@ -118,12 +119,13 @@ def _training_clips_per_second() -> float:
     settings, steps = PRESETS["starter"], 10
     data = prepared_noise(Path(folder_paths.base_path, "data"), 400, settings)
     with torch.inference_mode(False), torch.enable_grad():
-        learner = Learner(DiT(settings.model), settings, Accelerator(cpu=True))
+        objective = partial(losses, settings=settings, device=torch.device("cpu"))
+        trainer = Trainer(DiT(settings.model), objective, settings, Accelerator(cpu=True))
         problems = Problems(data, settings, 0, 1)
 
         def epoch() -> None:
             for step in range(steps):
-                learner.step(problems[step])
+                trainer.step(problems[step])
 
         return steps * problems.batch_size / best_of(2, epoch)
 

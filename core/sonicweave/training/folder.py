@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from ...errors import StemweaveError
+from ...training.trainer import STATE, Trainer
 from ..checkpoint import Checkpoint, Encoders, load_checkpoint, save_checkpoint
-from .learner import STATE, Learner
 from .reports import write_curves
 
 Identity = dict[str, Any]  # all that must stay the same for a run to be resumed
@@ -44,7 +44,7 @@ class RunFolder:
             )
         return load_checkpoint(self.checkpoint).encoders
 
-    def resume(self, learner: Learner, identity: Identity) -> None:
+    def resume(self, trainer: Trainer, identity: Identity) -> None:
         if not self._state.exists():
             return
         with STATE.opened(self._state) as file:
@@ -54,10 +54,10 @@ class RunFolder:
                 f"{self.path} holds a run that differs in: {', '.join(changed)}. Repeat its "
                 "command to resume it, or choose another --out."
             )
-        learner.load(self._state)
+        trainer.load(self._state)
 
-    def save(self, learner: Learner, identity: Identity, checkpoint: Checkpoint) -> None:
+    def save(self, trainer: Trainer, identity: Identity, checkpoint: Checkpoint) -> None:
         """The state goes first, so that a checkpoint is never without one."""
-        learner.save(self._state, {"run": json.dumps(identity)})
+        trainer.save(self._state, {"run": json.dumps(identity)})
         save_checkpoint(checkpoint, self.checkpoint)
-        write_curves(learner.history, self.path)
+        write_curves(trainer.history, self.path)

@@ -9,6 +9,7 @@ from torch import Generator, Tensor, nn
 from ..dit import Conditions, Prediction
 from .settings import Settings
 
+LOSSES = ("total", "flow", "contrastive", "balance")
 _TEMPERATURE = 0.07
 
 
@@ -67,7 +68,7 @@ def losses(
     contrastive = _contrastive(prediction, batch)
     balance = sum((routing.imbalance for routing in prediction.routings), flow.new_zeros(()))
     total = flow + settings.contrastive_weight * contrastive + settings.balance_weight * balance
-    return {"total": total, "flow": flow, "contrastive": contrastive, "balance": balance}
+    return dict(zip(LOSSES, (total, flow, contrastive, balance), strict=True))
 
 
 def _contrastive(prediction: Prediction, batch: Batch) -> Tensor:

@@ -21,7 +21,7 @@ from ..dit import Conditions, DiT
 from ..prose import to_caption
 from ..sampling import sigmas
 from ..word_encoder import Text
-from .learner import LOSSES
+from .objective import LOSSES
 from .prepared import Prepared
 from .settings import Settings
 

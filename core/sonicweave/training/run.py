@@ -3,27 +3,25 @@
 import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from datetime import timedelta
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 import torch
 from torch.utils.data import DataLoader
 from tqdm import tqdm
 
 from ...errors import StemweaveError
+from ...training.trainer import Trainer, new_accelerator
 from ..checkpoint import Checkpoint, Encoders, Framing
 from ..config import Config
 from ..dit import DiT
 from . import built_in, reports
 from .batches import Problems
 from .folder import RunFolder
-from .learner import Learner
+from .objective import losses
 from .prepared import INDEX, Prepared, prepare
 from .settings import FREE, Settings
 from .sources import Source, read_sources
-
-_PREPARATION = timedelta(days=2)  # for which the other processes may wait on the first
 
 
 def _say(message: str) -> None:
@@ -43,7 +41,7 @@ class Run:
 
     def train(self) -> bool:
         """Returns whether this is the first process, which is the one that writes."""
-        accelerator = _accelerator()
+        accelerator = new_accelerator()
         first, processes = accelerator.is_main_process, accelerator.num_processes
         encoders = self._prepare() if first else Encoders()
         accelerator.wait_for_everyone()
@@ -56,24 +54,25 @@ class Run:
 
         torch.manual_seed(settings.seed)
         model = self.parent.model() if self.parent else DiT(settings.model)
-        learner = Learner(model, settings, accelerator)
-        self.folder.resume(learner, identity)
-        checkpoint = Checkpoint(settings.model, self._framing(data), learner.average, encoders)
+        objective = partial(losses, settings=settings, device=accelerator.device)
+        trainer = Trainer(model, objective, settings, accelerator)
+        self.folder.resume(trainer, identity)
+        checkpoint = Checkpoint(settings.model, self._framing(data), trainer.average, encoders)
 
-        steps = range(learner.steps, settings.steps)
+        steps = range(trainer.steps, settings.steps)
         loader = DataLoader(problems, None, sampler=steps, num_workers=settings.workers)
         bar = tqdm(loader, "Training", steps.stop, initial=steps.start, disable=not first)
         for parts in bar:
-            learner.step(parts)
-            bar.set_postfix(flow=f"{learner.history[-1][1]:.3f}", refresh=False)
-            last = learner.steps == settings.steps
-            if first and (last or learner.steps % settings.sample_every == 0):
-                samples = self.folder.samples / f"step_{learner.steps:07}"
+            trainer.step(parts)
+            bar.set_postfix(flow=f"{trainer.history[-1][1]:.3f}", refresh=False)
+            last = trainer.steps == settings.steps
+            if first and (last or trainer.steps % settings.sample_every == 0):
+                samples = self.folder.samples / f"step_{trainer.steps:07}"
                 reports.write_samples(checkpoint, wanted, samples, accelerator.device)
-            if first and not last and learner.steps % settings.save_every == 0:
-                self.folder.save(learner, identity, checkpoint)
+            if first and not last and trainer.steps % settings.save_every == 0:
+                self.folder.save(trainer, identity, checkpoint)
         if first:  # even with no step left, since the last save may have been cut short
-            self.folder.save(learner, identity, checkpoint)
+            self.folder.save(trainer, identity, checkpoint)
         accelerator.end_training()
         return first
 
@@ -119,14 +118,3 @@ class Run:
     def _framing(self, data: Prepared) -> Framing:
         longest = max(data.index.framing.longest, self.parent.framing.longest if self.parent else 0)
         return data.index.framing.model_copy(update={"longest": longest})
-
-
-def _accelerator() -> Any:
-    try:
-        from accelerate import Accelerator, InitProcessGroupKwargs
-    except ImportError:
-        raise StemweaveError("Training needs Accelerate: pip install accelerate") from None
-    cpu = not torch.accelerator.is_available()  # several processes work together only if told
-    group = InitProcessGroupKwargs(timeout=_PREPARATION)
-    # The objective sets its own precision, which is part of what makes two runs the same.
-    return Accelerator(cpu=cpu, mixed_precision="no", kwargs_handlers=[group])

@@ -4,29 +4,19 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from ...documents import Record, validate
+from ...documents import validate
 from ...scene.values import Folded, Seed, Strength, Unit
+from ...training.settings import OptimizerSettings, Positive, Rate
 from ..config import Config
 
-Positive = Annotated[int, Field(ge=1)]
-Rate = Annotated[float, Field(gt=0, le=1)]
 
-
-class Settings(Record):
+class Settings(OptimizerSettings):
     model: Config = Config()
     seed: Seed = 42
-    steps: Positive = 800_000
     batch_size: Positive = 512  # clips in a step, over all processes
     accumulate: Positive = 1  # parts in which each process takes its share of a batch
     max_frames: Positive = 256  # longer recordings are cut into segments
-    optimizer: Annotated[Literal["adamw", "muon"], Folded] = "adamw"
-    learning_rate: Rate = 7.5e-5
-    warmup: Unit = 0.025  # a share of the steps
-    weight_decay: Unit = 0.01
-    clip_norm: Annotated[float, Field(gt=0)] = 1.0
     precision: Annotated[Literal["float32", "bfloat16"], Folded] = "bfloat16"
-    ema_decay: Unit = 0.9999
-    ema_after: Annotated[int, Field(ge=0)] = 1000
     contrastive_weight: Strength = 0.1
     balance_weight: Strength = 0.05
     shortest_span: Rate = 0.7  # the least share of a clip that is hidden from the reference

@@ -1,19 +1,19 @@
 """The model under training, its average and its optimisers: one step, and saving them all."""
 
 from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
+from datetime import timedelta
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from ...errors import StemweaveError
-from ...tensor_files import Format, prefixed, tensors_in
-from ..dit import DiT
-from .objective import Problem, losses
+from ..errors import StemweaveError
+from ..tensor_files import Format, prefixed, tensors_in
 from .optimizers import learning_rate, optimizers
-from .settings import Settings
+from .settings import OptimizerSettings
 
 STATE = Format(
     "stemweave.training",
@@ -22,30 +22,41 @@ STATE = Format(
     "`stemweave train`",
     "Fine-tune from the run's checkpoint, into a new folder.",
 )
-LOSSES = ("total", "flow", "contrastive", "balance")
+_PREPARATION = timedelta(days=2)  # for which the other processes may wait on the first
+
+B = TypeVar("B")  # a batch
+Objective = Callable[[nn.Module, B], Mapping[str, Tensor]]  # its "total" is minimised
 
 
-class Learner:
-    def __init__(self, model: DiT, settings: Settings, accelerator: Any) -> None:
-        self._settings, self._accelerator = settings, accelerator
+class Trainer(Generic[B]):
+    def __init__(
+        self,
+        model: nn.Module,
+        objective: Objective[B],
+        settings: OptimizerSettings,
+        accelerator: Any,
+    ) -> None:
+        self._objective, self._settings, self._accelerator = objective, settings, accelerator
         self._model = model.to(accelerator.device)
         self._shared = accelerator.prepare(self._model)
         self._optimizers = optimizers(self._model, settings)
-        self.average = {name: w.clone() for name, w in self._model.state_dict().items()}
-        self.history: list[list[float]] = []  # each step's LOSSES
+        self._weights = self._model.state_dict()
+        self.average = {name: weight.clone() for name, weight in self._weights.items()}
+        self.history: list[list[float]] = []  # each step's losses, in the objective's order
 
     @property
     def steps(self) -> int:
         return len(self.history)
 
-    def step(self, problems: list[Problem]) -> None:
+    def step(self, parts: Sequence[B]) -> None:
+        """One update, from the gradients of all the parts of a batch."""
         settings, accelerator = self._settings, self._accelerator
-        seen = torch.zeros(len(LOSSES), device=accelerator.device)
-        for problem in problems:
-            with nullcontext() if problem is problems[-1] else accelerator.no_sync(self._shared):
-                parts = losses(self._shared, problem, settings, accelerator.device)
-                accelerator.backward(parts["total"] / len(problems))
-            seen += torch.stack([parts[name].detach() for name in LOSSES]) / len(problems)
+        seen = []
+        for part in parts:
+            with nullcontext() if part is parts[-1] else accelerator.no_sync(self._shared):
+                losses = self._objective(self._shared, part)
+                accelerator.backward(losses["total"] / len(parts))
+            seen.append(torch.stack(list(losses.values())).detach())
         norm = accelerator.clip_grad_norm_(self._model.parameters(), settings.clip_norm)
         if not norm.isfinite():
             raise StemweaveError(
@@ -57,12 +68,11 @@ class Learner:
             optimizer.step()
             optimizer.zero_grad()
         decay = settings.ema_decay if self.steps >= settings.ema_after else 0.0
-        for name, weight in self._model.state_dict().items():
-            self.average[name].lerp_(weight, 1 - decay)
-        self.history.append(accelerator.reduce(seen, "mean").tolist())
+        torch._foreach_lerp_(list(self.average.values()), list(self._weights.values()), 1 - decay)
+        self.history.append(accelerator.reduce(torch.stack(seen).mean(dim=0), "mean").tolist())
 
     def save(self, path: Path, about: dict[str, str]) -> None:
-        tensors = prefixed("model.", self._model.state_dict()) | prefixed("average.", self.average)
+        tensors = prefixed("model.", self._weights) | prefixed("average.", self.average)
         tensors["history"] = torch.tensor(self.history)
         for number, optimizer in enumerate(self._optimizers):
             for index, state in optimizer.state_dict()["state"].items():
@@ -81,3 +91,14 @@ class Learner:
                     index, key = name.split(".")
                     state[int(index)][key] = tensor
                 optimizer.load_state_dict(optimizer.state_dict() | {"state": state})
+
+
+def new_accelerator() -> Any:
+    try:
+        from accelerate import Accelerator, InitProcessGroupKwargs
+    except ImportError:
+        raise StemweaveError("Training needs Accelerate: pip install accelerate") from None
+    cpu = not torch.accelerator.is_available()  # several processes work together only if told
+    group = InitProcessGroupKwargs(timeout=_PREPARATION)
+    # The objective sets its own precision, which is part of what makes two runs the same.
+    return Accelerator(cpu=cpu, mixed_precision="no", kwargs_handlers=[group])

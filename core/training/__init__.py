@@ -1,0 +1,1 @@
+"""What training any of our models takes: optimisers, a weight average, and a resumable state."""
