@@ -61,6 +61,7 @@ class EditTake(io.ComfyNode):
                 SceneType.Output(display_name="retake_scene", **each),
                 io.Latent.Output(display_name="retake_latent", **each),
                 io.Int.Output(display_name="retake_seed", **each),
+                TracksType.Output(display_name="retake_tracks", **each),
             ],
         )
 
@@ -71,13 +72,14 @@ class EditTake(io.ComfyNode):
     @classmethod
     def execute(cls, take: Take, edit: str, picture: str = KEEP) -> io.NodeOutput:
         revision = Revision.of(take, _parsed(edit), picture == REFIT)
-        scenes, latents = list(revision.edited.retakes.values()), []
+        tracks = [revision.retake(name) for name in revision.edited.retakes]
+        scenes, latents = [each.scene for each in tracks], []
         for scene in scenes:
             video, audio = empty_pair(scene.clip.padded().halved(), lanes=1).unbind()
             audio = torch.zeros_like(take.result[1][:, : audio.shape[1]])
             latent = {"samples": pair(video if revision.refit else take.result[0], audio)}
             latents.append(latent if revision.refit else frozen(latent, scene, (), picture=True))
-        return io.NodeOutput(revision, scenes, latents, [scene.seed for scene in scenes])
+        return io.NodeOutput(revision, scenes, latents, [scene.seed for scene in scenes], tracks)
 
 
 class JoinRetakes(io.ComfyNode):

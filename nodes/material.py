@@ -28,19 +28,20 @@ class Footage(io.ComfyNode):
             outputs=[
                 SceneType.Output(display_name="scene", tooltip="With the clip's length and rate."),
                 io.Latent.Output(display_name="picture", tooltip="For Empty Scene Latent."),
+                io.Image.Output(display_name="frames", tooltip="For Track Entities."),
             ],
         )
 
     @classmethod
     def execute(cls, video: Any, vae: Any, scene: Scene) -> io.NodeOutput:
         footage = footage_of(video)
-        clip, frames = read_footage(footage)
+        clip, frames = read_footage(footage, getattr(vae, "picture_height", None))
         data = scene.model_dump(exclude={"seconds"})
         data["picture"] |= vars(clip)
         with faults_in("With the clip's length"):
             scene = validate(Scene, data)
         latent = {"samples": encode_frames(vae, frames, scene), MATERIAL: Material(footage=footage)}
-        return io.NodeOutput(scene, latent)
+        return io.NodeOutput(scene, latent, frames)
 
 
 class LockStems(io.ComfyNode):

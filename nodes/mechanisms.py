@@ -85,7 +85,8 @@ class EntityRouter(io.ComfyNode):
     def define_schema(cls) -> io.Schema:
         return _schema(
             "Entity Router",
-            "In Scene Integration, ties each stem to its source's part of the picture.",
+            "Ties each stem to its source's part of the picture: in Scene Integration, or in Stem "
+            "Formation when the picture is given.",
             Router,
             TracksType.Input("tracks", optional=True, tooltip="From Track Entities, or a take."),
             *mask_inputs("its source's track or box"),

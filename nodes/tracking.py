@@ -40,9 +40,11 @@ class TrackEntities(io.ComfyNode):
         return schema(
             "Track Entities",
             "mechanisms",
-            "Follows each visible source through Stem Formation's picture, for the Entity Router.",
+            "Follows each visible source through the picture, for the Entity Router.",
             inputs=[
-                io.Image.Input("frames", lazy=True, tooltip="The decoded picture, without guides."),
+                io.Image.Input(
+                    "frames", lazy=True, tooltip="Stem Formation's, without guides, or Footage's."
+                ),
                 scene_input(),
                 io.Model.Input("sam3_model", optional=True, tooltip=sam3),
                 io.Clip.Input("sam3_clip", optional=True, tooltip=f"{sam3} It reads `visible`."),

@@ -130,12 +130,17 @@ def test_conditioning_that_lanes_would_drop_is_refused(unsampled, scene, spoil, 
     [
         (SceneGather, INTEGRATION, "Scene Gather"),
         (SceneBroadcast, FORMATION, "Scene Broadcast"),
-        (EntityRouter, FORMATION, "Entity Router"),
     ],
 )
 def test_a_mechanism_in_the_wrong_stage_is_refused(model, scene, node, stage, name):
     with pytest.raises(StemweaveError, match=f"{name} has no part in {stage}"):
         guider_of(node.execute(model, scene)[0], scene, stage)
+
+
+def test_routing_stem_formation_is_refused_unless_the_picture_is_given(unsampled, scene):
+    guider = guider_of(EntityRouter.execute(unsampled, scene)[0], scene, FORMATION)
+    with pytest.raises(StemweaveError, match="only when the picture is given"):
+        sample(guider, empty_latent(scene), SIGMAS)
 
 
 def test_routing_a_latent_that_was_not_upscaled_is_refused(unsampled, scene):

@@ -161,7 +161,7 @@ def test_a_cue_keeps_its_time_in_a_16_fps_clip(models, vae):
     record(0.3)
     video = InputImpl.VideoFromFile(io.BytesIO(clip_file((64, 64), 81, Fraction(16))))
     cued = small_scene(picture={"prompt": "a"}, sources=[VOICE | {"windows": "4.5-5"}])
-    scene, picture = Footage.execute(
+    scene, picture, _ = Footage.execute(
         video, host_nodes.VAELoader().load_vae(VIDEO_VAE)[0], cued
     ).args
     assert (scene.clip.fps, scene.clip.frames, scene.sources[0].windows) == (16, 81, ((4.5, 5),))

@@ -120,7 +120,7 @@ def test_a_move_that_would_land_elsewhere_or_shift_another_window_is_refused(tak
 
 def test_a_retake_that_keeps_the_picture_listens_to_it_in_two_passes(take, model):
     edit = {"bell": {"replace": {"positive": "a gong", "seed": 9}}}
-    _, (scene,), (latent,), seeds = EditTake.execute(take, json.dumps({"stems": edit})).args
+    _, (scene,), (latent,), seeds, _ = EditTake.execute(take, json.dumps({"stems": edit})).args
     assert (seeds, scene.sources[0].exclude) == ([9], "barks; rain")
     passes = []
     model.set_model_patch_replace(

@@ -136,6 +136,8 @@ class Controls:
         if self.mechanisms.router:
             settings, masks = self.mechanisms.router
             run, threshold = self.run, settings.threshold
+            if run.picture_frozen and masks.shape[2:] != run.video_grid:
+                masks = F.max_pool2d(masks, 2)  # foley's picture is of Stem Formation's half size
             if masks.shape[2:] != run.video_grid:
                 raise StemweaveError(
                     f"The Entity Router's masks are {tuple(masks.shape[2:])} tokens, but the video "

@@ -13,6 +13,7 @@ from .edits import Edit, Edited, apply_edit
 from .plan import AUDIO_CHANNELS
 from .retime import Retimed
 from .takes import Take
+from .tracking import Tracks
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +36,27 @@ class Revision:
                     "this source's other windows, and keeps their order."
                 )
         return cls(take, edited, refit)
+
+    def retake(self, name: str) -> Tracks:
+        """The scene that forms a replaced source alone, with what its stem sees of the picture.
+
+        A picture that is kept is routed as the whole scene's was: while anyone is visible, an
+        offscreen stem sees nothing. One that is drawn anew has no masks yet.
+        """
+        scene, before = self.edited.retakes[name], self.before
+        (source,) = scene.sources
+        if not self.refit and name in before.masks:
+            return Tracks(scene, {name: before.masks[name]})
+        if not self.refit and source.box:
+            return Tracks(scene, {})
+        offscreen = source.model_copy(update={"visible": "", "points": (), "box": None})
+        others = [
+            other for other in before.scene.sources if other.box or other.name in before.masks
+        ]
+        blind = not self.refit and not source.is_visible and bool(others)
+        router = scene.method.router.model_copy(update={"force": blind})
+        method = scene.method.model_copy(update={"router": router})
+        return Tracks(scene.model_copy(update={"sources": (offscreen,), "method": method}), {})
 
     def with_sound(self, retakes: Mapping[str, Tensor]) -> Take:
         """The take with its new sound and its old picture. A retake is one lane (1, 8, T, 16)."""

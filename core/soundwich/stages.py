@@ -47,12 +47,10 @@ class Stage:
 
     def __post_init__(self) -> None:
         mechanisms, scene = self.mechanisms, self.scene
-        foreign: dict[str, object]
+        node, present = "Scene Gather", bool(mechanisms.gather)
         if isinstance(self.settings, Formation):
-            foreign = {"Scene Broadcast": mechanisms.broadcast, "Entity Router": mechanisms.router}
-        else:
-            foreign = {"Scene Gather": mechanisms.gather}
-        if node := next((node for node, present in foreign.items() if present), None):
+            node, present = "Scene Broadcast", bool(mechanisms.broadcast)
+        if present:
             raise StemweaveError(
                 f"{node} has no part in {self.name}. Remove it, or change the Stem Guider's stage."
             )
@@ -110,6 +108,11 @@ class Stage:
             scale = CFG(settings.video_cfg, settings.video_rescale)
             return Reading(0) if run.picture_frozen else passes.read(wanted, unwanted, scale)
 
+        if self.mechanisms.router and not run.picture_frozen:
+            raise StemweaveError(
+                f"Entity Router has a part in {FORMATION} only when the picture is given, as in "
+                "foley. Remove it, or change the Stem Guider's stage."
+            )
         rewrites = tuple(controls.after_gathering())
         steered = Pass(PICTURE_POSITIVE, positives, rewrites, controls.gathering())
         if settings.draft:
@@ -117,7 +120,7 @@ class Stage:
         else:  # two passes guide each lane by its own prompts, and two the picture by the picture's
             audio = sound(steered, Pass(PICTURE_POSITIVE, negatives))
             video = picture(Pass(PICTURE_POSITIVE, (PICTURE_POSITIVE,) * self.lanes))
-        return Plan(tuple(passes), video, audio, controls.stems)
+        return Plan(tuple(passes), video, audio, controls.stems, *controls.routes())
 
 
 def recording_plan(recipe: Recipe, recorder: Recorder) -> Plan:

@@ -74,18 +74,20 @@ def _timed(
         yield time - origin, frame
 
 
-def read_footage(footage: bytes) -> tuple[Clip, Tensor]:
+def _working_size(aspect: float, height: int | None) -> tuple[int, int]:
+    """At the given height, or else at the area of the paper's picture."""
+    tall = height or math.sqrt(_WORKING_PIXELS / aspect)
+    return max(4 * round(tall * aspect / 4), 32), max(4 * round(tall / 4), 32)
+
+
+def read_footage(footage: bytes, height: int | None = None) -> tuple[Clip, Tensor]:
     """The clip at the model's working size, and its frames on Stem Formation's padded canvas."""
     with _opened(footage) as (container, stream):
         _suffix(stream)  # refused now, and not after sampling
         rate = stream.guessed_rate or stream.average_rate or 25
         fps = Fraction(rate.numerator, rate.denominator)
         sides = _sides(stream)
-        aspect = sides[0] / sides[1]
-        width, height = (
-            max(4 * round(math.sqrt(_WORKING_PIXELS * ratio) / 4), 32)
-            for ratio in (aspect, 1 / aspect)
-        )
+        width, height = _working_size(sides[0] / sides[1], height)
         images, times, end = [], list[float](), 0.0
         for time, frame in _timed(container, stream, fps):
             times.append(time)
