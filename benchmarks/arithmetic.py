@@ -6,8 +6,9 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from ..core.scene.method import Formation, Integration
 from ..core.soundwich import schedules
+from ..core.soundwich.ltx_config import BLOCKS
 from ..core.soundwich.recordings import recordings
-from .ltx import BLOCKS, transformer
+from .ltx import transformer
 from .steps import Step, paper_scene, recording_step, stage_step
 
 

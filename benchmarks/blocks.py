@@ -14,10 +14,11 @@ import comfy.model_management
 import torch
 
 from ..core.scene.method import Formation, Integration
+from ..core.soundwich.ltx_config import BLOCKS
 from ..nodes.host.memory import Need
 from ..nodes.host.model import Transformer
 from .baseline import Baseline
-from .ltx import BLOCKS, transformer
+from .ltx import transformer
 from .steps import DTYPE, Step, stage_step
 
 ROUNDS = 2

@@ -32,10 +32,11 @@ def _filters() -> tuple[Tensor, Tensor]:
 
 
 def _features(waveform: Tensor) -> Tensor:
-    """Samples as (frames, spectra × mels). The last frame is filled with silence."""
-    padded = F.pad(waveform.float(), (0, -len(waveform) % HOP))
-    spectra = stft(padded, _FFT, HOP // _SPECTRA, "constant")
-    return (spectra.abs().T[:-1] @ _filters()[0] + _FLOOR).log().view(-1, _SPECTRA * _MELS)
+    """(…, samples) as (…, frames, spectra × mels). The last frame is filled with silence."""
+    padded = F.pad(waveform.float(), (0, -waveform.shape[-1] % HOP))
+    spectra = stft(padded, _FFT, HOP // _SPECTRA, "constant").abs().mT[..., :-1, :]
+    mels = spectra @ _filters()[0].to(spectra.device)
+    return (mels + _FLOOR).log().unflatten(-2, (-1, _SPECTRA)).flatten(-2)
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,8 +55,11 @@ class MelCodec:
         basis = vectors.flip(1)[:, :channels]
         return cls(features.mean(dim=0).float(), basis.float(), scale.float())
 
+    def to(self, device: torch.device) -> "MelCodec":
+        return MelCodec(self.mean.to(device), self.basis.to(device), self.scale.to(device))
+
     def encode(self, waveform: Tensor) -> Tensor:
-        """(samples,) to (frames, channels)."""
+        """(samples,) to (frames, channels), or a batch of them."""
         return (_features(waveform) - self.mean) @ self.basis / self.scale
 
     def decode(self, latent: Tensor) -> Tensor:

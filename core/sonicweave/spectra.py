@@ -14,7 +14,7 @@ _ITERATIONS, _MOMENTUM = 32, 0.9
 
 
 def stft(waveform: Tensor, size: int, hop: int, padding: str) -> Tensor:
-    window = torch.hann_window(size)
+    window = torch.hann_window(size, device=waveform.device)
     return torch.stft(waveform, size, hop, window=window, pad_mode=padding, return_complex=True)
 
 

@@ -50,7 +50,7 @@ class WordEncoder:
         tokens = [token for token in _tokens(caption) if token.key in self.vocabulary]
         if not any(token.frames and token.key != _END for token in tokens):
             tokens = [token for token in tokens if token.key != _END]
-        states = np.array([_vector(token.key, self.width) for token in tokens], np.float32)
+        states = np.array([word_vector(token.key, self.width) for token in tokens], np.float32)
         places, now = [], _LEAD_IN
         for token in tokens:
             middle = now + token.frames * (1 if token.key == _END else 0.5)
@@ -89,7 +89,7 @@ def _tokens(caption: Caption) -> list[_Token]:
 
 
 @lru_cache(maxsize=4096)
-def _vector(key: str, width: int) -> np.ndarray:
+def word_vector(key: str, width: int) -> np.ndarray:
     """Signs from a hash, which no library's choice of random numbers can ever change."""
     digest = np.frombuffer(hashlib.shake_256(key.encode()).digest(width), np.uint8)
     return np.where(digest & 1, 1, -1).astype(np.float32)

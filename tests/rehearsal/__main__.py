@@ -12,11 +12,16 @@ from stemweave.tests.rehearsal.stage import PACKS, for_stand_ins, shrunk
 
 HERE = Path(__file__).parent
 FOLDERS = ("diffusion_models", "vae", "latent_upscale_models", "stemweave_carrier_cache")
+RECIPES = ("core/soundwich/ltx_config.py", "nodes/host/quantising.py")
 
 
 def prepared_models():
     """A folder with stand-ins for this host, made once."""
-    recipe = [HOST / "comfyui_version.py", HERE / "stand_ins.py", ROOT / "benchmarks/ltx.py"]
+    recipe = [
+        HOST / "comfyui_version.py",
+        HERE / "stand_ins.py",
+        *(ROOT / name for name in RECIPES),
+    ]
     key = hashlib.sha256(b"".join(file.read_bytes() for file in recipe)).hexdigest()[:12]
     base = cache_folder() / "rehearsal" / key
     if not (base / "ready").exists():

@@ -10,7 +10,8 @@ from comfy.ldm.lightricks.vae.audio_vae import AudioVAE
 from comfy.ldm.lightricks.vae.causal_video_autoencoder import VideoVAE
 from safetensors.torch import save_file
 
-from stemweave.benchmarks.ltx import as_int8, config_of
+from stemweave.core.soundwich.ltx_config import config_of
+from stemweave.nodes.host.quantising import as_int8
 from stemweave.tests.host import host_runs_ltx_25
 
 PREFIX = "model.diffusion_model."

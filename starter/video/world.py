@@ -1,0 +1,122 @@
+"""What happens in a shot: lanterns drift at night, and each glows when it sounds."""
+
+import random
+from dataclasses import dataclass, replace
+
+from ...core.miniature.limits import MAX_LANTERNS
+from ...core.miniature.vocabulary import COLOURS, SOUNDS
+
+AMBIENCES = ("rain", "wind", "crickets")
+MAX_SOUNDS = MAX_LANTERNS + 1
+MAX_WINDOWS = 2
+THROUGHOUT = ((-1.0, 99.0),)
+LEVELS = {"soft": 0.45, "": 1.0, "loud": 1.6}
+# Where a lantern is said to be, as a share of the picture's width or height, in mid-shot.
+COLUMNS = {"left": (0.1, 0.3), "middle": (0.43, 0.57), "right": (0.7, 0.9)}
+ROWS = {"top": (0.27, 0.4), "bottom": (0.6, 0.73)}
+
+APART = 0.22  # of the width
+_DRIFT = (0.02, 0.025)  # the fastest, in widths and in heights a second
+
+
+@dataclass(frozen=True)
+class Sound:
+    kind: str
+    windows: tuple[tuple[float, float], ...]  # in seconds
+    manner: str = ""  # a key of LEVELS
+    variant: int = 0  # which of the kind's synthesised waveforms
+    gain: float = 1.0
+
+    @property
+    def is_steady(self) -> bool:
+        return self.windows == THROUGHOUT
+
+
+@dataclass(frozen=True)
+class Lantern:
+    colour: str
+    centre: tuple[float, float]  # x and y in mid-shot, from 0 to 1
+    drift: tuple[float, float] = (0.0, 0.0)  # each second
+    sound: Sound | None = None
+
+    @property
+    def column(self) -> str:
+        return _band(self.centre[0], COLUMNS)
+
+    @property
+    def row(self) -> str:
+        return _band(self.centre[1], ROWS)
+
+
+@dataclass(frozen=True)
+class Shot:
+    lanterns: tuple[Lantern, ...]
+    offscreen: Sound | None = None
+    is_black: bool = False  # no sky either
+
+    @property
+    def sounds(self) -> list[Sound]:
+        every = (*(lantern.sound for lantern in self.lanterns), self.offscreen)
+        return [sound for sound in every if sound]
+
+
+def _band(position: float, bands: dict[str, tuple[float, float]]) -> str:
+    return next((name for name, (low, high) in bands.items() if low <= position <= high), "")
+
+
+def random_shot(rng: random.Random, seconds: float) -> Shot:
+    count = rng.choices(range(MAX_LANTERNS + 1), [10, 25, 40, 25])[0]
+    lanterns = random_lanterns(rng, count)
+    is_black = count == 0 and rng.random() < 0.4
+    if rng.random() < (0.6 if is_black else 0.04):
+        return Shot(tuple(lanterns), is_black=is_black)
+
+    manner = rng.choices(list(LEVELS), [10, 75, 15])[0]
+    all_steady = rng.random() < 0.08
+    kinds = rng.sample(SOUNDS, len(SOUNDS))
+    if rng.random() < 0.15:  # two lanterns of one sound are told apart only by time
+        kinds[1] = kinds[0]
+
+    def sound(kind: str, steadiness: float) -> Sound:
+        steady = all_steady or rng.random() < steadiness
+        windows = THROUGHOUT if steady else _random_windows(rng, seconds)
+        return Sound(kind, windows, manner, rng.getrandbits(16), rng.uniform(0.8, 1.2))
+
+    lanterns = [
+        lantern if rng.random() < 0.08 else replace(lantern, sound=sound(kind, 0.06))
+        for lantern, kind in zip(lanterns, kinds, strict=False)
+    ]
+    if count and rng.random() < 0.7:
+        return Shot(tuple(lanterns))
+    unused = kinds[count:]
+    (kind,) = rng.choices(unused, [3 if kind in AMBIENCES else 1 for kind in unused])
+    return Shot(tuple(lanterns), sound(kind, 0.65 if kind in AMBIENCES else 0.25), is_black)
+
+
+def random_lanterns(rng: random.Random, count: int) -> list[Lantern]:
+    """Silent ones of distinct colours. Most stand in columns that have a name."""
+    while True:
+        if rng.random() < 0.8:
+            across = [rng.uniform(*band) for band in rng.sample(list(COLUMNS.values()), count)]
+        else:
+            across = [rng.uniform(0.1, 0.9) for _ in range(count)]
+        if all(abs(a - b) >= APART for n, a in enumerate(across) for b in across[:n]):
+            break
+    speed = 0 if rng.random() < 0.1 else 1
+    return [
+        Lantern(
+            colour,
+            (x, rng.uniform(ROWS["top"][0], ROWS["bottom"][1])),
+            (speed * _DRIFT[0] * rng.uniform(-1, 1), speed * _DRIFT[1] * rng.uniform(-1, 1)),
+        )
+        for colour, x in zip(rng.sample(COLOURS, count), across, strict=True)
+    ]
+
+
+def _random_windows(rng: random.Random, seconds: float) -> tuple[tuple[float, float], ...]:
+    def window() -> tuple[float, float]:
+        length = min(rng.uniform(0.4, rng.choice([1.2, 1.2, 2.6])), 0.8 * seconds)
+        start = rng.uniform(-0.25, seconds - length + 0.25)
+        return start, start + length
+
+    return tuple(sorted(window() for _ in range(rng.choice([1, 1, MAX_WINDOWS]))))
