@@ -18,7 +18,7 @@ FORMAT = Format(
     1,
     "video starter",
     "`stemweave.starter.video`",
-    "Install Stemweave again.",
+    "Train it again.",
 )
 TRANSFORMER = "model.diffusion_model."
 

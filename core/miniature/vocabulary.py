@@ -7,7 +7,7 @@ from ..sonicweave.words import FILLER, NEGATED, stem, words
 
 COLOURS = ("red", "green", "blue", "yellow")
 PLACES = ("left", "middle", "right", "top", "bottom")
-SOUNDS = tuple("bell siren alarm piano engine knock rain wind crickets birds".split())  # noqa: SIM905
+SOUNDS = ("bell", "siren", "alarm", "piano", "engine", "knock", "rain")
 
 # Each concept, and the other words for it.
 _CONCEPTS = dict.fromkeys((*COLOURS, *PLACES, *SOUNDS), "") | {
@@ -20,8 +20,6 @@ _CONCEPTS = dict.fromkeys((*COLOURS, *PLACES, *SOUNDS), "") | {
     "piano": "music tune",
     "engine": "motor",
     "rain": "rainfall downpour drizzle raindrops",
-    "wind": "breeze gale gusts",
-    "birds": "birdsong songbirds",
     "offscreen": "unseen",
     "steady": "steadily continuous continuously constant constantly throughout",
     "loud": "loudly heavy strong",
@@ -35,7 +33,7 @@ _IDLE_WORDS = """
     night dark darkness dusk evening sky air paper picture scene shot side corner visible entities
     glow light lit shine drift float hang slow slowly sound noise hear make made give emit like when
     each one two three they them their which up background outside close nearby melody note
-    ring toll strike struck wail play run idle rev hum fall pour patter blow howl chirp trill tweet
+    ring toll strike struck wail play run idle rev hum fall pour patter
 """
 _PHRASES = {
     r"lasts? from the first frame to the last|all the time": "steady",

@@ -9,7 +9,7 @@ def caption(rng: random.Random, shot: Shot, with_picture: bool = True) -> str:
     if rng.random() < 0.1:  # the unconditional model, for guidance
         return ""
     tells_picture = with_picture and rng.random() < 0.85
-    tells_sound = not tells_picture or rng.random() < 0.7
+    tells_sound = not tells_picture or rng.random() < 0.85
     clauses = _of_picture(shot) if tells_picture else []
     for lantern in shot.lanterns:
         seen = _placed(rng, lantern) if tells_picture else ""
@@ -44,7 +44,7 @@ def _of_lantern(rng: random.Random, lantern: Lantern, seen: str, heard: str) -> 
     if seen and rng.random() < 0.2:
         return [f"{seen} sounds {heard}"]
     subjects = [named, f"the {lantern.column} lantern", f"{named} {lantern.column}", ""]
-    return [seen, f"{rng.choices(subjects, [58, 8, 8, 26])[0]} {heard}"]
+    return [seen, f"{rng.choices(subjects, [72, 6, 6, 16])[0]} {heard}"]
 
 
 def _of_picture(shot: Shot) -> list[str]:
@@ -56,7 +56,7 @@ def _of_soundtrack(rng: random.Random, shot: Shot) -> list[str]:
     sounds = shot.sounds
     if not sounds:
         return ["silence"]
-    offscreen = "offscreen" if shot.offscreen and rng.random() < 0.3 else ""
+    offscreen = "offscreen" if shot.offscreen and rng.random() < 0.4 else ""
     steady = all(sound.is_steady for sound in sounds) and rng.random() < 0.6
     return [
         f"{_heard(rng, shot.offscreen)} {offscreen}",

@@ -14,11 +14,11 @@ from .soundtrack import SoundBank, glow
 from .transformer import training_options
 
 # Noise levels are logit-normal. Layout and timing are settled at the high ones.
-_LOGIT_MEAN, _LOGIT_SPREAD = 1.7, 1.7
+_LOGIT_MEAN, _LOGIT_SPREAD = 1.6, 1.5
 _PURE_NOISE = 0.05
 # Shares of the clips. V2A is the last thing to be learnt, and only frozen pictures teach it well.
-_FROZEN_PICTURE, _FROZEN_SOUND = 0.27, 0.15
-_LIGHT_WEIGHT = 4  # the glow is what sound explains, and is faint beside the layout
+_FROZEN_PICTURE, _FROZEN_SOUND = 0.33, 0.15
+_LIGHT_WEIGHT = 6  # the glow is what sound explains, and is faint beside the layout
 _FIRST_FRAME_NOISE = 0.4  # the most, as a share of the others' level
 _LATENT_ERROR = 0.6  # the most that the decoder learns to ignore
 _PAINTED_EVERY = 19  # frames

@@ -45,9 +45,9 @@ def new_transformer() -> nn.Module:
                 parameter.zero_()
             elif "norm" in name:
                 parameter.fill_(1)
-            # The host gives the cross-attention gates the highest noise level in the whole batch,
-            # so they are kept from depending on it.
-            parameter.requires_grad_("connector" not in name and "gate_adaln" not in name)
+            # Cross-attention is kept from depending on the noise level. The host gives its gates
+            # the highest level in the whole batch, and the other layers drift until they swamp it.
+            parameter.requires_grad_("connector" not in name and not name.startswith("av_ca_"))
         for block in net.transformer_blocks:
             block.scale_shift_table[2::3] = block.audio_scale_shift_table[2::3] = 1
             block.scale_shift_table_a2v_ca_video[4] = block.scale_shift_table_a2v_ca_audio[4] = 1

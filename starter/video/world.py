@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from ...core.miniature.limits import MAX_LANTERNS
 from ...core.miniature.vocabulary import COLOURS, SOUNDS
 
-AMBIENCES = ("rain", "wind", "crickets")
+AMBIENCE = "rain"  # the usual offscreen sound
 MAX_SOUNDS = MAX_LANTERNS + 1
 MAX_WINDOWS = 2
 THROUGHOUT = ((-1.0, 99.0),)
@@ -65,16 +65,16 @@ def _band(position: float, bands: dict[str, tuple[float, float]]) -> str:
 
 
 def random_shot(rng: random.Random, seconds: float) -> Shot:
-    count = rng.choices(range(MAX_LANTERNS + 1), [10, 25, 40, 25])[0]
+    count = rng.choices(range(MAX_LANTERNS + 1), [7, 35, 38, 20])[0]
     lanterns = random_lanterns(rng, count)
     is_black = count == 0 and rng.random() < 0.4
     if rng.random() < (0.6 if is_black else 0.04):
         return Shot(tuple(lanterns), is_black=is_black)
 
     manner = rng.choices(list(LEVELS), [10, 75, 15])[0]
-    all_steady = rng.random() < 0.08
+    all_steady = rng.random() < 0.06
     kinds = rng.sample(SOUNDS, len(SOUNDS))
-    if rng.random() < 0.15:  # two lanterns of one sound are told apart only by time
+    if rng.random() < 0.08:  # two lanterns of one sound are told apart only by time
         kinds[1] = kinds[0]
 
     def sound(kind: str, steadiness: float) -> Sound:
@@ -83,14 +83,14 @@ def random_shot(rng: random.Random, seconds: float) -> Shot:
         return Sound(kind, windows, manner, rng.getrandbits(16), rng.uniform(0.8, 1.2))
 
     lanterns = [
-        lantern if rng.random() < 0.08 else replace(lantern, sound=sound(kind, 0.06))
+        lantern if rng.random() < 0.03 else replace(lantern, sound=sound(kind, 0.03))
         for lantern, kind in zip(lanterns, kinds, strict=False)
     ]
-    if count and rng.random() < 0.7:
+    if count and rng.random() < 0.82:
         return Shot(tuple(lanterns))
     unused = kinds[count:]
-    (kind,) = rng.choices(unused, [3 if kind in AMBIENCES else 1 for kind in unused])
-    return Shot(tuple(lanterns), sound(kind, 0.65 if kind in AMBIENCES else 0.25), is_black)
+    (kind,) = rng.choices(unused, [8 if kind == AMBIENCE else 1 for kind in unused])
+    return Shot(tuple(lanterns), sound(kind, 0.7 if kind == AMBIENCE else 0.25), is_black)
 
 
 def random_lanterns(rng: random.Random, count: int) -> list[Lantern]:
