@@ -15,6 +15,7 @@ from stemweave.benchmarks import arithmetic, blocks, ltx
 from stemweave.benchmarks.baseline import Baseline
 from stemweave.benchmarks.steps import stage_step
 from stemweave.core.scene.method import Formation, Integration
+from stemweave.core.soundwich.ltx_config import BLOCKS
 from stemweave.core.soundwich.stages import INTEGRATION, Stage
 from stemweave.nodes.host.material import frozen
 from stemweave.nodes.host.memory import Need
@@ -68,7 +69,7 @@ def test_the_baseline_does_the_arithmetic_of_the_authors_code(settings, authors)
         )
         for n in (1, 2)
     )
-    assert one + (ltx.BLOCKS - 1) * (two - one) == pytest.approx(authors, rel=1e-3)
+    assert one + (BLOCKS - 1) * (two - one) == pytest.approx(authors, rel=1e-3)
 
 
 def test_the_gpu_benchmarks_int8_model_runs():

@@ -8,6 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ..errors import StemweaveError
+from ..scene.scene import Scene
 from ..stems.stems import RATE
 from .edits import Edit, Edited, apply_edit
 from .plan import AUDIO_CHANNELS
@@ -43,20 +44,15 @@ class Revision:
         A picture that is kept is routed as the whole scene's was: while anyone is visible, an
         offscreen stem sees nothing. One that is drawn anew has no masks yet.
         """
-        scene, before = self.edited.retakes[name], self.before
+        scene, masks = self.edited.retakes[name], self.before.masks
         (source,) = scene.sources
-        if not self.refit and name in before.masks:
-            return Tracks(scene, {name: before.masks[name]})
-        if not self.refit and source.box:
-            return Tracks(scene, {})
-        offscreen = source.model_copy(update={"visible": "", "points": (), "box": None})
-        others = [
-            other for other in before.scene.sources if other.box or other.name in before.masks
-        ]
-        blind = not self.refit and not source.is_visible and bool(others)
-        router = scene.method.router.model_copy(update={"force": blind})
-        method = scene.method.model_copy(update={"router": router})
-        return Tracks(scene.model_copy(update={"sources": (offscreen,), "method": method}), {})
+        located = {*masks, *(each.name for each in self.before.scene.sources if each.box)}
+        if self.refit:
+            return _offscreen(scene, sees_picture=True)
+        if name in located:
+            return Tracks(scene, {name: masks[name]} if name in masks else {})
+        # A visible source is not located if its mask went straight to the router.
+        return _offscreen(scene, sees_picture=source.is_visible or not located)
 
     def with_sound(self, retakes: Mapping[str, Tensor]) -> Take:
         """The take with its new sound and its old picture. A retake is one lane (1, 8, T, 16)."""
@@ -88,6 +84,14 @@ class Revision:
             [round(frame / clip.fps * RATE) for frame in (s.start, s.stop)] for s in moved.spans
         )
         return torch.cat([whole[:, start:end] for start, end in edges], dim=1)[:, : track.shape[1]]
+
+
+def _offscreen(scene: Scene, sees_picture: bool) -> Tracks:
+    """A scene of one source, with nothing to route by. Forced, the router then shows it nothing."""
+    source = scene.sources[0].model_copy(update={"visible": "", "points": (), "box": None})
+    router = scene.method.router.model_copy(update={"force": not sees_picture})
+    method = scene.method.model_copy(update={"router": router})
+    return Tracks(scene.model_copy(update={"sources": (source,), "method": method}), {})
 
 
 def refitted(take: Take, video: Tensor) -> Take:
