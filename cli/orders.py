@@ -12,6 +12,7 @@ from pathlib import Path
 from ..core.documents import faults_in
 from ..core.errors import StemweaveError
 from ..core.files import AUDIO_SUFFIXES, portable_name
+from ..core.miniature.limits import check_scene
 from ..core.scene.reading import parse_scene, read_scene
 from ..core.scene.scene import Scene
 from ..core.soundwich.texts import scene_texts
@@ -76,8 +77,11 @@ def _order(
 ) -> Order:
     if keys_of(workflow, "StemweaveEncodeScene"):
         scene_texts(scene)
+    has_footage = bool(keys_of(workflow, "StemweaveFootage"))  # which sets the size and the rate
+    if keys_of(workflow, "StemweaveVideoStarterLoader") and not has_footage:
+        check_scene(scene)
     timecode = inputs_of(workflow, "StemweaveSaveStems").get("timecode")
-    if isinstance(timecode, str) and not keys_of(workflow, "StemweaveFootage"):  # it sets the rate
+    if isinstance(timecode, str) and not has_footage:
         parse_timecode(timecode, scene.clip.fps)
     return Order(label, scene.name, fit(workflow, scene), uploads)
 

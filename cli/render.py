@@ -116,8 +116,8 @@ def _own_server(
         if options.workflow:  # it may use the host's other packs, and its files
             places["custom_nodes"] = [path for path in [host / "custom_nodes"] if path.is_dir()]
             arguments += ["--input-directory", str(host / "input")]
-        small = options.model == "starter" and not options.workflow
-        arguments += ["--cpu"] if small else server.device_arguments(options.python)
+        small = options.model in ("starter", "video-starter") and not options.workflow
+        arguments += server.ON_CPU if small else server.device_arguments(options.python)
         command = server.command(host, base, {**places, **more}, options.python)
         with server.started([*command, *arguments], base / "server.log") as (url, process):
             yield [Client(url)]

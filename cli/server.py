@@ -15,6 +15,7 @@ from ..core.errors import StemweaveError
 Places = Mapping[str, Sequence[Path]]  # by ComfyUI's folder names, such as custom_nodes
 
 _PACK = Path(__file__).resolve().parents[1]
+ON_CPU = ("--cpu", "--use-pytorch-cross-attention")  # its default attention there is slower
 _LOOPBACK = "127.0.0.1"
 _START_SECONDS = 300
 _POLL_SECONDS = 0.05
@@ -57,7 +58,7 @@ def _link(link: Path) -> None:
 def device_arguments(python: str = sys.executable) -> list[str]:
     """Without an accelerator, ComfyUI starts only if it is told so."""
     asked = subprocess.run([python, "-c", _HAS_NO_ACCELERATOR], capture_output=True)
-    return ["--cpu"] if asked.returncode == 3 else []
+    return list(ON_CPU) if asked.returncode == 3 else []
 
 
 def model_places(host: Path, models: Path) -> dict[str, list[Path]]:

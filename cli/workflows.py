@@ -9,7 +9,11 @@ from ..core.errors import StemweaveError
 
 Graph = dict[str, dict[str, Any]]
 
-BY_MODEL = {"ltx-2.5": "video_with_stems", "starter": "layered_scene"}
+BY_MODEL = {
+    "ltx-2.5": "video_with_stems",
+    "video-starter": "video_starter",
+    "starter": "layered_scene",
+}
 _FOLDER = Path(__file__).parents[1] / "workflows/api"
 
 

@@ -19,6 +19,7 @@ from .stems import CheckStems, DecodeStems, SaveStems
 from .takes import LoadTake, MakeTake, SaveTake
 from .tracking import TrackEntities
 from .training import PrepareTrainingData
+from .video_starter import VideoStarterLoader
 
 
 class Stemweave(ComfyExtension):
@@ -34,6 +35,7 @@ class Stemweave(ComfyExtension):
             SaveEncodedScene,
             LoadEncodedScene,
             EmptySceneLatent,
+            VideoStarterLoader,
             Preflight,
             SceneSigmas,
             StemGuider,

@@ -13,7 +13,7 @@ from ..core.soundwich.carriers import Carriers
 from ..core.soundwich.recordings import recordings
 from ..core.soundwich.stages import FORMATION, INTEGRATION
 from .host import folders
-from .host.model import Model
+from .host.model import Model, capture_within_reach
 from .host.notices import notices
 from .host.recording import capture, check_fit
 from .host.sound.model import is_sound_model
@@ -78,7 +78,7 @@ class CarrierCapture(io.ComfyNode):
             raise StemweaveError(f"stage: a SonicWeave model has one stage. Choose {FORMATION}.")
         for title, carrier in given.titled().items():
             carrier.check_steps(title, len(sigmas) - 1)
-        wanted = recordings(scene, settings, stage == FORMATION)
+        wanted = recordings(scene, capture_within_reach(model, settings), stage == FORMATION)
         wanted = {name: each for name, each in wanted.items() if name not in given.by_name}
         made, more = capture(wanted, encoded_scene.prompts, sigmas, model, distilled_model)
         return io.NodeOutput(given | made, ui=notices(notes + more))

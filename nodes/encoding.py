@@ -6,11 +6,13 @@ from typing import Any
 from comfy_api.latest import io
 
 from ..core.errors import StemweaveError
+from ..core.miniature.limits import check_scene
 from ..core.scene.prompts import picture_prompt
 from ..core.scene.scene import Scene
 from ..core.soundwich.encoded import load_encoded, save_encoded
 from ..core.soundwich.texts import scene_texts
 from .host import folders
+from .host.miniature import encode_known_words, is_clause_clip
 from .host.notices import Progress
 from .host.texts import encode_text
 from .host.values import at_frame_rate
@@ -52,10 +54,13 @@ class EncodeScene(io.ComfyNode):
 
     @classmethod
     def execute(cls, clip: Any, scene: Scene) -> io.NodeOutput:
-        texts = scene_texts(scene)
+        texts, encode = scene_texts(scene), encode_text
+        if is_clause_clip(clip):
+            check_scene(scene)
+            encode = encode_known_words
         prompts, progress = {}, Progress(len(texts))
         for text in texts:
-            prompts[text] = encode_text(clip, text)
+            prompts[text] = encode(clip, text)
             progress.advance()
         return _opened(EncodedScene(scene, prompts))
 

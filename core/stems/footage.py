@@ -81,7 +81,11 @@ def _working_size(aspect: float, height: int | None) -> tuple[int, int]:
 
 
 def read_footage(footage: bytes, height: int | None = None) -> tuple[Clip, Tensor]:
-    """The clip at the model's working size, and its frames on Stem Formation's padded canvas."""
+    """The clip at the model's working size, and the frames that the model sees, padded.
+
+    Those are of Stem Formation's half size. A model that names its own `height` sees all of it.
+    """
+    shrink = 1 if height else 2
     with _opened(footage) as (container, stream):
         _suffix(stream)  # refused now, and not after sampling
         rate = stream.guessed_rate or stream.average_rate or 25
@@ -93,16 +97,18 @@ def read_footage(footage: bytes, height: int | None = None) -> tuple[Clip, Tenso
             times.append(time)
             end = time + 1 / float(fps)
             check_length(end, round(end * fps))
-            pixels = frame.to_ndarray(width=width // 2, height=height // 2, format="rgb24")
+            pixels = frame.to_ndarray(
+                width=width // shrink, height=height // shrink, format="rgb24"
+            )
             images.append(np.rot90(pixels, round(frame.rotation / 90)))
     if not images:
         raise StemweaveError("the clip has no picture")
-    clip = Clip(2 * images[0].shape[1], 2 * images[0].shape[0], round(end * fps), fps)
-    canvas = clip.padded().halved()
+    clip = Clip(shrink * images[0].shape[1], shrink * images[0].shape[0], round(end * fps), fps)
+    canvas = clip.padded() if shrink == 1 else clip.padded().halved()
     # By time, so that a variable rate does not move a cue. The last frame fills the padding.
     shown = np.searchsorted(times, (np.arange(canvas.frames) + 0.5) / float(fps)) - 1
     frames = torch.from_numpy(np.stack(images)[shown]).permute(0, 3, 1, 2) / 255
-    across, down = canvas.width - clip.width // 2, canvas.height - clip.height // 2
+    across, down = canvas.width - frames.shape[3], canvas.height - frames.shape[2]
     edges = (across // 2, across - across // 2, down // 2, down - down // 2)
     return clip, F.pad(frames, edges, "replicate").permute(0, 2, 3, 1)
 

@@ -100,6 +100,7 @@ def footage_of(video: Any) -> bytes:
 
 def encode_frames(vae: Any, frames: Tensor, scene: Scene) -> Tensor:
     video = vae.encode(frames)
-    if video.shape[2:] != scene.clip.padded().halved().latent_shape:
+    seen = replace(scene.clip.padded(), height=frames.shape[1], width=frames.shape[2])
+    if video.shape[2:] != seen.latent_shape:
         raise StemweaveError("vae is not the LTX video VAE.")
     return video

@@ -8,12 +8,14 @@ import comfy.model_base
 import comfy.patcher_extension
 
 from ...core.errors import StemweaveError
+from ...core.scene.method import Capture
 from ...core.soundwich.controls import Mechanisms
 from .sound.model import is_sound_model
 
 Model = Any  # a ModelPatcher
 
 KEY = "stemweave"
+LARGEST_CAPTURE = "stemweave_largest_capture"  # an attachment, by the fields of `Capture`
 _FIRST_HOST = "0.32"
 # A host that knows these LTX-2.5 settings keeps them as attributes. An older one drops them with
 # a warning, and samples garbage.
@@ -67,6 +69,13 @@ def carrier_size(model: Model) -> tuple[int, int]:
         return model.model.config.blocks, model.model.config.width
     sizes = transformer(model)
     return sizes.blocks, sizes.audio_width
+
+
+def capture_within_reach(model: Model, settings: Capture) -> Capture:
+    """No larger or longer than the model can draw, if its loader has set a limit."""
+    largest = model.get_attachment(LARGEST_CAPTURE) or {}
+    within = {name: min(getattr(settings, name), most) for name, most in largest.items()}
+    return settings.model_copy(update=within)
 
 
 def mechanisms(model: Model) -> Mechanisms:

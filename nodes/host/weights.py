@@ -27,6 +27,7 @@ def identify(model: Model) -> Weights | None:
         return None
     loader_options = [part for part in model.cached_patcher_init[1] if isinstance(part, dict)]
     cast_to = [options["dtype"] for options in loader_options if options.get("dtype")]
+    cast_to += ["int8" for options in loader_options if options.get("int8")]
     if model.model not in _file_digests:
         _file_digests[model.model] = hashlib.sha256(b"".join(_sample_file(file)))
     digest = _file_digests[model.model].copy()

@@ -1,12 +1,10 @@
 """Captions through the built-in text encoder, as a CLIP, or through any of ComfyUI's."""
 
 from functools import partial
-from types import SimpleNamespace
 from typing import Any
 
-import comfy.sd
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from ....core.errors import StemweaveError
 from ....core.sonicweave.caption import Caption
@@ -15,37 +13,25 @@ from ....core.sonicweave.word_encoder import WordEncoder
 from ..notices import show
 from ..texts import remembered
 from ..values import Conditioning
+from ..weightless_clip import WeightlessEncoder, weightless_clip
 from .model import PLACES
 
 CAPTION = "stemweave_caption"  # in a conditioning
 _LONGEST_ANSWER = 1024  # tokens
 
 
-class _Tokenizer:
+def _tokenize(words: WordEncoder, text: str) -> Caption:
     """What the stock text nodes call. They cannot return a notice, so it is shown here."""
-
-    def __init__(self, words: WordEncoder) -> None:
-        self._words = words
-
-    def tokenize_with_weights(self, text: str, *_: Any, **__: Any) -> Caption:
-        caption = to_caption(text)
-        if notes := self._words.notices(caption):
-            show("\n".join(notes))
-        return caption
+    caption = to_caption(text)
+    if notes := words.notices(caption):
+        show("\n".join(notes))
+    return caption
 
 
-class _Encoder(nn.Module):
-    dtypes = frozenset({torch.float32})
-
+class _Encoder(WeightlessEncoder):
     def __init__(self, words: WordEncoder) -> None:
         super().__init__()
         self.words = words
-
-    def reset_clip_options(self) -> None:
-        pass
-
-    def set_clip_options(self, options: dict[str, Any]) -> None:
-        pass
 
     def encode_token_weights(self, caption: Caption) -> tuple[Tensor, None, dict[str, Any]]:
         text = self.words.encode(caption)
@@ -56,12 +42,7 @@ class _Encoder(nn.Module):
 
 
 def word_clip(words: WordEncoder) -> Any:
-    target = SimpleNamespace(
-        params={}, clip=lambda **_: _Encoder(words), tokenizer=lambda **_: _Tokenizer(words)
-    )
-    cpu = torch.device("cpu")
-    options = {"load_device": cpu, "offload_device": cpu}
-    return comfy.sd.CLIP(target, model_options=options, disable_dynamic=True)
+    return weightless_clip(partial(_tokenize, words), _Encoder(words))
 
 
 def built_in_words(clip: Any) -> WordEncoder | None:
