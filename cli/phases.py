@@ -6,7 +6,7 @@ The prompts pass between them as an encoded scene, and Stem Formation as a take.
 from copy import deepcopy
 from typing import Any
 
-from .workflows import Graph, keys_of, nodes_of
+from .workflows import Graph, keys_of, nodes_of, relink
 
 _TAKE_LATENT, _TAKE_TRACKS = 2, 3  # among Load Take's outputs
 
@@ -29,8 +29,7 @@ def integrating(graph: Graph, slot: str, take: str) -> Graph:
     graph = _already_encoded(graph, slot) | {"take": _node("StemweaveLoadTake", file=take)}
     _, (saver, final) = _takes(graph)
     for old, output in ((final["formation"], _TAKE_LATENT), (final["tracks"], _TAKE_TRACKS)):
-        for inputs in (node["inputs"] for node in graph.values()):
-            inputs |= {name: ["take", output] for name, value in inputs.items() if value == old}
+        relink(graph, old, ["take", output])
     return _needed_by(graph, saver, *keys_of(graph, "StemweaveSaveStems"))
 
 

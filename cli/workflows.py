@@ -47,3 +47,9 @@ def inputs_of(graph: Graph, class_type: str) -> dict[str, Any]:
     if len(nodes := nodes_of(graph, class_type)) != 1:
         raise StemweaveError(f"the workflow needs one {class_type} node, and has {len(nodes)}")
     return nodes[0]["inputs"]
+
+
+def relink(graph: Graph, old: list[Any], new: list[Any]) -> None:
+    """Every input that reads the output `old` reads `new` instead."""
+    for inputs in (node["inputs"] for node in graph.values()):
+        inputs |= {name: new for name, value in inputs.items() if value == old}

@@ -4,7 +4,7 @@ from copy import deepcopy
 from typing import Any
 
 from ...cli.orders import with_scene
-from ...cli.workflows import Graph, inputs_of, keys_of, nodes_of, shipped
+from ...cli.workflows import Graph, inputs_of, keys_of, nodes_of, relink, shipped
 from ...core.scene.reading import scene_from_data
 from ...core.scene.scene import Scene
 from ...core.soundwich.stages import FORMATION
@@ -27,22 +27,17 @@ def on_video_starter(workflow: str) -> Graph:
     for key in [key for key, node in graph.items() if node["class_type"] in outputs]:
         loader = graph.pop(key)
         is_audio_vae = "audio" in loader["inputs"].get("vae_name", "")
-        _relink(graph, [key, 0], ["starter", 3 if is_audio_vae else outputs[loader["class_type"]]])
+        relink(graph, [key, 0], ["starter", 3 if is_audio_vae else outputs[loader["class_type"]]])
     graph["starter"] = {"class_type": _STARTER, "inputs": {"weights": "float"}}
     for tracker in nodes_of(graph, "StemweaveTrackEntities"):
         tracker["inputs"]["sam2"] = "none"
     return graph
 
 
-def _relink(graph: Graph, old: list[Any], new: list[Any]) -> None:
-    for inputs in (node["inputs"] for node in graph.values()):
-        inputs |= {name: new for name, value in inputs.items() if value == old}
-
-
 def bypassed(graph: Graph, *class_types: str) -> Graph:
     graph = deepcopy(graph)
     for key in [key for class_type in class_types for key in keys_of(graph, class_type)]:
-        _relink(graph, [key, 0], graph.pop(key)["inputs"]["model"])
+        relink(graph, [key, 0], graph.pop(key)["inputs"]["model"])
     return graph
 
 
