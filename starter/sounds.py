@@ -123,11 +123,11 @@ def bell(rng: Generator, t: Wave) -> Wave:
 
 
 @_sound("sfx", "knocking, a knock, knocking on a door, knocks on wood", "raps bangs")
-def knock(rng: Generator, t: Wave) -> Wave:
+def knock(rng: Generator, t: Wave, pause: tuple[float, float] = (0.6, 0.9)) -> Wave:
     short, pitch, gap = times(0.2), rng.uniform(170, 240), rng.uniform(0.18, 0.24)
     hit = ringing(short, [(pitch, 1, 0.03), (2.3 * pitch, 0.7, 0.02), (4.1 * pitch, 0.4, 0.012)])
     hit += 0.4 * noise(rng, short, 1200, 1) * struck(short, 0.008)
-    gaps = cycle([gap, gap, rng.uniform(0.6, 0.9)])
+    gaps = cycle([gap, gap, rng.uniform(*pause)])
     return repeated(t, lambda: hit * rng.uniform(0.7, 1), lambda: next(gaps))
 
 

@@ -1,6 +1,7 @@
 """A shot's sound, from the starter's synthesisers, and how brightly it makes each lantern glow."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 import torch
@@ -12,7 +13,7 @@ from ...core.miniature.sound_codec import RATE
 from ...core.miniature.vocabulary import SOUNDS
 from ...core.scene.clip import Clip
 from .. import sounds, synthesis
-from .world import LEVELS, MAX_LANTERNS, MAX_SOUNDS, MAX_WINDOWS, Shot, Sound
+from .world import LEVELS, MAX_LANTERNS, MAX_SOUNDS, Shot, Sound
 
 LEVEL = 0.1
 _SECONDS = 7  # of each synthesised waveform; longer than any clip
@@ -21,10 +22,13 @@ _RELEASE = 0.06
 _METER_RATE = 100  # levels a second
 _AFTERGLOW = 18  # levels for which a lantern stays lit
 _FADE = 7  # levels over which it brightens and dims
+_MAKERS = {kind: sounds.SOUNDS[kind].make for kind in SOUNDS} | {
+    "knock": partial(sounds.knock, pause=(0.2, 0.26))  # its usual pause would outlast a window
+}
 
 
 def synthesised(kind: str, rng: np.random.Generator) -> Tensor:
-    wave = synthesis.at_level(sounds.SOUNDS[kind].make(rng, synthesis.times(_SECONDS)), LEVEL)
+    wave = synthesis.at_level(_MAKERS[kind](rng, synthesis.times(_SECONDS)), LEVEL)
     return torch.from_numpy(resample_poly(wave, RATE, synthesis.RATE)).float()
 
 
@@ -39,34 +43,29 @@ class SoundBank:
 
     def tracks(self, shots: Sequence[Shot], samples: int) -> Tensor:
         """(B, 4, samples): each lantern's sound, then the offscreen one, before their levels."""
-        slots = [sound for shot in shots for sound in _slots(shot)]
-        device = self._twice.device
-        rows, offsets = torch.tensor([self._address(sound) for sound in slots], device=device).T
-        waves = self._twice.unfold(1, samples, 1)[rows, offsets]
+        tracks = self._twice.new_zeros(len(shots), MAX_SOUNDS, samples)
+        t = torch.arange(samples, device=tracks.device) / RATE
+        for shot, slots in zip(shots, tracks, strict=True):
+            for sound, track in zip(_slots(shot), slots, strict=True):
+                if sound:
+                    torch.mul(self._wave(sound)[:samples], _gate(sound, t), out=track)
+        return tracks
 
-        windows = torch.tensor([_padded_windows(sound) for sound in slots], device=device)
-        start, end = windows[..., None].unbind(dim=2)  # each (slots, windows, 1)
-        t = torch.arange(samples, device=device) / RATE
-        gate = torch.minimum((t - start) / _ATTACK, (end - t) / _RELEASE).amax(dim=1).clamp(0, 1)
-        return (waves * gate).view(len(shots), MAX_SOUNDS, samples)
-
-    def _address(self, sound: Sound | None) -> tuple[int, int]:
-        """The waveform's row, and the offset at which its first stroke opens the first window."""
-        if sound is None:
-            return 0, 0
+    def _wave(self, sound: Sound) -> Tensor:
+        """Shifted so that its first stroke opens the first window."""
         row = SOUNDS.index(sound.kind) * self._variants + sound.variant % self._variants
         offset = sound.variant if sound.is_steady else -round(sound.windows[0][0] * RATE)
-        return row, offset % (_SECONDS * RATE)
+        return self._twice[row, offset % (_SECONDS * RATE) :]
+
+
+def _gate(sound: Sound, t: Tensor) -> Tensor:
+    start, end = t.new_tensor(sound.windows).T[..., None]
+    return torch.minimum((t - start) / _ATTACK, (end - t) / _RELEASE).amax(dim=0).clamp(0, 1)
 
 
 def _slots(shot: Shot) -> list[Sound | None]:
     absent = [None] * (MAX_LANTERNS - len(shot.lanterns))
     return [*(lantern.sound for lantern in shot.lanterns), *absent, shot.offscreen]
-
-
-def _padded_windows(sound: Sound | None) -> list[tuple[float, float]]:
-    windows = sound.windows if sound else ()
-    return [*windows, *[(0.0, 0.0)] * (MAX_WINDOWS - len(windows))]
 
 
 def mixed(shots: Sequence[Shot], tracks: Tensor) -> Tensor:
@@ -77,7 +76,8 @@ def mixed(shots: Sequence[Shot], tracks: Tensor) -> Tensor:
 
 def glow(tracks: Tensor, clip: Clip) -> Tensor:
     """(B, tracks, frames), from 0 to 1: the root of each track's level, held a moment."""
-    rms = F.avg_pool1d(tracks.square(), RATE // _METER_RATE).sqrt()
+    block = RATE // _METER_RATE
+    rms = tracks.unfold(-1, block, block).norm(dim=-1) / block**0.5
     lit = (rms / LEVEL).clamp(max=1).sqrt()
     held = F.max_pool1d(F.pad(lit, (_AFTERGLOW - 1, 0)), _AFTERGLOW, stride=1)
     smooth = F.avg_pool1d(held, _FADE, stride=1, padding=_FADE // 2, count_include_pad=False)

@@ -8,7 +8,6 @@ from ...core.miniature.vocabulary import COLOURS, SOUNDS
 
 AMBIENCE = "rain"  # the usual offscreen sound
 MAX_SOUNDS = MAX_LANTERNS + 1
-MAX_WINDOWS = 2
 THROUGHOUT = ((-1.0, 99.0),)
 LEVELS = {"soft": 0.45, "": 1.0, "loud": 1.6}
 # Where a lantern is said to be, as a share of the picture's width or height, in mid-shot.
@@ -16,6 +15,11 @@ COLUMNS = {"left": (0.1, 0.3), "middle": (0.43, 0.57), "right": (0.7, 0.9)}
 ROWS = {"top": (0.27, 0.4), "bottom": (0.6, 0.73)}
 
 APART = 0.22  # of the width
+# Of the lanterns' sounds, the share that keeps the shot's common time. A model this small barely
+# learns whose sound it hears, so it must be a good guess that a lantern glows when there is sound.
+_TOGETHER = 0.9
+# The gain of a steady offscreen sound. Guidance away from a loud one would silence every other stem.
+_BACKGROUND = 0.12
 _DRIFT = (0.02, 0.025)  # the fastest, in widths and in heights a second
 
 
@@ -77,20 +81,26 @@ def random_shot(rng: random.Random, seconds: float) -> Shot:
     if rng.random() < 0.08:  # two lanterns of one sound are told apart only by time
         kinds[1] = kinds[0]
 
-    def sound(kind: str, steadiness: float) -> Sound:
-        steady = all_steady or rng.random() < steadiness
-        windows = THROUGHOUT if steady else _random_windows(rng, seconds)
+    common_windows = _random_windows(rng, seconds)
+
+    def sound(kind: str, steadiness: float, together: float = 0) -> Sound:
+        windows = common_windows if rng.random() < together else _random_windows(rng, seconds)
+        if all_steady or rng.random() < steadiness:
+            windows = THROUGHOUT
         return Sound(kind, windows, manner, rng.getrandbits(16), rng.uniform(0.8, 1.2))
 
     lanterns = [
-        lantern if rng.random() < 0.03 else replace(lantern, sound=sound(kind, 0.03))
+        lantern if rng.random() < 0.03 else replace(lantern, sound=sound(kind, 0.03, _TOGETHER))
         for lantern, kind in zip(lanterns, kinds, strict=False)
     ]
     if count and rng.random() < 0.82:
         return Shot(tuple(lanterns))
     unused = kinds[count:]
     (kind,) = rng.choices(unused, [8 if kind == AMBIENCE else 1 for kind in unused])
-    return Shot(tuple(lanterns), sound(kind, 0.7 if kind == AMBIENCE else 0.25), is_black)
+    offscreen = sound(kind, 0.7 if kind == AMBIENCE else 0.25)
+    if offscreen.is_steady and manner != "loud":
+        offscreen = replace(offscreen, gain=_BACKGROUND * offscreen.gain)
+    return Shot(tuple(lanterns), offscreen, is_black)
 
 
 def random_lanterns(rng: random.Random, count: int) -> list[Lantern]:
@@ -119,4 +129,4 @@ def _random_windows(rng: random.Random, seconds: float) -> tuple[tuple[float, fl
         start = rng.uniform(-0.25, seconds - length + 0.25)
         return start, start + length
 
-    return tuple(sorted(window() for _ in range(rng.choice([1, 1, MAX_WINDOWS]))))
+    return tuple(sorted(window() for _ in range(rng.choice([1, 1, 2]))))
