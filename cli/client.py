@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import json
 import uuid
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Container, Iterable
 from http import HTTPStatus
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -21,6 +21,7 @@ OnStep = Callable[[int, int], None]
 _PATIENCE = aiohttp.ClientTimeout(sock_connect=20, sock_read=300)  # loading a model can stall it
 _POLL_SECONDS = 5
 _CANCEL_SECONDS = 10
+_FROM_A_PROXY = {502, 503, 504}  # while the server behind it is down
 _SERVERS_FAULTS = {"missing_node_type", "value_not_in_list"}
 
 
@@ -28,8 +29,22 @@ class ServerUnusable(StemweaveError):
     """The fault is the server's, so another one may do the same work."""
 
 
-class ServerLost(ServerUnusable):
+class ServerSilent(ServerUnusable):
+    """It does not answer, and may be restarting."""
+
+
+class ServerLost(ServerSilent):
     """It stopped answering during a job."""
+
+
+class JobFailed(StemweaveError):
+    def __init__(self, message: str, history: History) -> None:
+        super().__init__(message)
+        self.history = history  # with what was saved before the fault
+
+
+class JobUnknown(StemweaveError):
+    """The server has no trace of the job, which was cancelled or else lost in a restart."""
 
 
 class Client:
@@ -48,9 +63,10 @@ class Client:
             async with aiohttp.ClientSession(timeout=_PATIENCE) as session:
                 yield session
         except aiohttp.ClientResponseError as error:  # its own text would show any password
-            raise ServerUnusable(f"it does not answer as ComfyUI does ({error.status})") from None
+            kind = ServerSilent if error.status in _FROM_A_PROXY else ServerUnusable
+            raise kind(f"it does not answer as ComfyUI does ({error.status})") from None
         except (aiohttp.ClientError, asyncio.TimeoutError) as error:
-            raise ServerUnusable(f"it does not answer ({type(error).__name__})") from None
+            raise ServerSilent(f"it does not answer ({type(error).__name__})") from None
 
     async def request(self, path: str, data: Any = None, *expected: int) -> Any:
         """GET, or with data POST. A status of failure is the server's fault, unless expected."""
@@ -93,8 +109,17 @@ class Client:
                 async for part in response.content.iter_any():
                     content.write(part)
 
-    async def check_for(self, graph: Graph) -> None:
-        """That the server has each of the graph's nodes and model files."""
+    async def identities(self, texts: Iterable[str]) -> list[tuple[str, str]]:
+        """Those of the texts that name a model or an input file there, with each one's identity."""
+        async with (
+            self._session() as session,
+            session.post(self._url / "stemweave/files", data="\n".join(texts)) as response,
+        ):
+            response.raise_for_status()
+            return [(name, identity) for name, identity in (await response.json())["files"]]
+
+    async def check_for(self, graph: Graph, uploads: Container[str]) -> None:
+        """That the server has each of the graph's nodes, and each file that it is not sent."""
         lacking = []
         for kind, values in ((node["class_type"], node["inputs"]) for node in graph.values()):
             if not (schema := (await self.request(f"object_info/{kind}")).get(kind)):
@@ -103,7 +128,8 @@ class Client:
             for name, (choices, *more) in schema["input"].get("required", {}).items():
                 choices = more[0].get("options") if choices == "COMBO" else choices
                 value = values.get(name)
-                if isinstance(value, str) and isinstance(choices, list) and value not in choices:
+                is_choice = isinstance(value, str) and isinstance(choices, list)
+                if is_choice and value not in choices and value not in uploads:
                     lacking.append(value)
         if lacking:
             raise ServerUnusable(f"it lacks {', '.join(dict.fromkeys(lacking))}")
@@ -130,9 +156,12 @@ class Client:
         history = (await self.request(f"history/{job}")).get(job)
         events = dict(history["status"]["messages"]) if history else {}
         if failure := events.get("execution_error"):
-            raise StemweaveError(f"{failure['node_type']}: {failure['exception_message'].strip()}")
-        if "execution_interrupted" in events or not (known or history):
+            message = f"{failure['node_type']}: {failure['exception_message'].strip()}"
+            raise JobFailed(message, history)
+        if "execution_interrupted" in events:
             raise StemweaveError("the job was cancelled")
+        if not (known or history):
+            raise JobUnknown("the job was cancelled")
         return history
 
     async def run(self, graph: Graph, on_step: OnStep = lambda *_: None) -> History:
@@ -161,6 +190,10 @@ class Client:
                     await asyncio.wait_for(_until_idle(socket, on_step), _POLL_SECONDS)
         except ServerUnusable as error:
             raise ServerLost(error) from None
+        except JobUnknown:
+            if socket.closed:
+                raise ServerLost("it restarted") from None
+            raise
         return history
 
 

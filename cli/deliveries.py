@@ -2,13 +2,13 @@
 
 import contextlib
 import re
-import tempfile
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from ..core.errors import StemweaveError
-from ..core.files import numbered, portable_name
-from ..core.stems.manifest import MANIFEST, Manifest, read_manifest, write_manifest
+from ..core.files import numbered, portable_name, replacing, scratch_folder
+from ..core.stems.manifest import MANIFEST, Manifest, missing_note, read_manifest, write_manifest
 from .client import Client, History, listed
 from .orders import Order
 
@@ -27,16 +27,40 @@ class Delivered:
         flagged = (self.manifest["checks"] or {}).get("suspects", {})
         return [f"{name} ({', '.join(flags)})" for name, flags in flagged.items()]
 
+    @property
+    def missing(self) -> list[str]:
+        return [missing_note(*each) for each in self.manifest.get("missing", {}).items()]
+
 
 def already_in(out: Path) -> dict[str, Delivered]:
-    """The renders that still have all their files, by their orders' digests."""
+    """The renders that have all their files whole, by their orders' digests."""
     found = {}
     for path in sorted(out.glob(f"*/{MANIFEST}")):
-        with contextlib.suppress(StemweaveError, KeyError):  # not one of ours
+        with contextlib.suppress(StemweaveError, KeyError, OSError):  # not ours, or not whole
             manifest = read_manifest(path)
-            if all((path.parent / file).is_file() for file in manifest["files"]):
+            if (
+                _sizes(path.parent, manifest["files"]) == manifest["bytes"]
+                and not manifest["missing"]
+            ):
                 found[manifest["order"]] = Delivered(path, manifest)
     return found
+
+
+def _sizes(folder: Path, files: Iterable[str]) -> dict[str, int]:
+    return {file: (folder / file).stat().st_size for file in sorted(files)}
+
+
+def last_take(history: History) -> str | None:
+    takes = listed(history, "take")
+    return max(takes, key=lambda name: name.split("_")[-2] == "final", default=None)
+
+
+async def rescue(take: str, client: Client, out: Path) -> Path:
+    """Download the take of a job that failed later, so that its sampling is not lost."""
+    path = out / f"{portable_name(PurePosixPath(take).stem[-70:])}.safetensors"
+    with replacing(path) as temporary:
+        await client.download(_TAKES / take, temporary)
+    return path
 
 
 async def deliver(order: Order, history: History, client: Client, out: Path) -> Delivered:
@@ -44,20 +68,22 @@ async def deliver(order: Order, history: History, client: Client, out: Path) -> 
     if len(saved := listed(history, "manifest")) != 1:
         raise StemweaveError("the job did not save one render")
     remote = PurePosixPath(saved[0]["subfolder"])
-    with tempfile.TemporaryDirectory(prefix=".partial-", dir=out) as scratch:
-        folder = Path(scratch, "render")
-        await client.download(remote / MANIFEST, Path(scratch, "listing.json"))
-        manifest = read_manifest(Path(scratch, "listing.json"))
+    with scratch_folder(out) as scratch:
+        folder = scratch / "render"
+        await client.download(remote / MANIFEST, scratch / "listing.json")
+        manifest = read_manifest(scratch / "listing.json")
         if not all(map(_INSIDE.fullmatch, manifest["files"])):
             raise StemweaveError("the server's manifest names a file outside its folder")
         files = {file: remote / file for file in manifest["files"]}
-        if takes := sorted(
-            listed(history, "take"), key=lambda name: name.split("_")[-2] == "final"
-        ):
-            files[_TAKE] = _TAKES / takes[-1]
+        if take := last_take(history):
+            files[_TAKE] = _TAKES / take
         for file, origin in files.items():
             await client.download(origin, folder / file)
-        more = {"take": _TAKE if takes else None, "order": order.digest}
+        more = {
+            "take": _TAKE if take else None,
+            "order": order.digest,
+            "bytes": _sizes(folder, files),
+        }
         manifest = write_manifest(folder, manifest | more, files)
         taken = {entry.name.casefold() for entry in out.iterdir()}
         name = next(n for n in numbered(portable_name(order.name)) if n.casefold() not in taken)

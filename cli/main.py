@@ -8,11 +8,19 @@ import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from ..core.errors import StemweaveError
+from ..core.documents import faults_in
+from ..core.errors import StemweaveError, printable
+from ..core.scene.lines import check_lines
+from ..core.scene.picture_files import with_picture_file
 from ..core.scene.reading import read_scene
+from ..core.scene.scene import Scene
 from ..core.sonicweave.prose import to_caption, transcript
+from ..core.soundwich.texts import scene_texts
+from ..starter import NAME
+from ..starter.limits import check_for
 from .status import BAD_INPUT, INTERRUPTED
-from .workflows import BY_MODEL
+from .uploads import beside
+from .workflows import BY_MODEL, LTX
 
 Command = Callable[[argparse.Namespace], int]
 
@@ -22,11 +30,23 @@ def check(options: argparse.Namespace) -> int:
     status = 0
     for path in options.scenes:
         try:
-            print(json.dumps(read_scene(path).resolved()))
+            print(json.dumps(_checked(path, options.model).resolved()))
         except StemweaveError as error:
-            print(error, file=sys.stderr)
+            print(printable(str(error)), file=sys.stderr)
             status = BAD_INPUT
     return status
+
+
+def _checked(path: Path, model: str | None) -> Scene:
+    scene = read_scene(path)
+    with faults_in(path):
+        if scene.picture.file:
+            scene = with_picture_file(scene, beside(path.parent, scene.picture.file))
+        check_lines(scene)
+        if model and model != NAME:
+            scene_texts(scene)
+        check_for(model or "", scene)
+    return scene
 
 
 def render(options: argparse.Namespace) -> int:
@@ -63,7 +83,9 @@ def _parser() -> argparse.ArgumentParser:
         subparser.set_defaults(run=run)
         return subparser.add_argument
 
-    command(check)("scenes", nargs="+", type=Path, metavar="SCENE")
+    add = command(check)
+    add("scenes", nargs="+", type=Path, metavar="SCENE")
+    add("--model", choices=BY_MODEL, help="also what that model cannot do with the scene")
 
     add = command(render)
     add(
@@ -74,7 +96,7 @@ def _parser() -> argparse.ArgumentParser:
         help="files or folders; default: the workflow's own",
     )
     add("--out", type=Path, required=True, metavar="DIR", help="gets a folder for each scene")
-    add("--model", choices=BY_MODEL, default="ltx-2.5", help="picks the shipped workflow")
+    add("--model", choices=BY_MODEL, default=LTX, help="picks the shipped workflow")
     add("--workflow", type=Path, metavar="FILE", help="your own, from Export (API), in its place")
     add(
         "--server", action="append", default=[], metavar="URL", help="a running ComfyUI; repeatable"
@@ -86,6 +108,11 @@ def _parser() -> argparse.ArgumentParser:
     add("--timecode", metavar="HH:MM:SS:FF", help="where each render starts")
     add("--prores", action="store_true", help="also a ProRes MOV with a track for each stem")
     add("--submixes", action="store_true", help="also dialogue, music and effects submixes")
+    add(
+        "--allow-outside-files",
+        action="store_true",
+        help="send the server files that lie outside their scene's folder",
+    )
 
     add = command(caption)
     add("text", metavar="TEXT", help="a description, with any spoken or sung words in quotes")
@@ -113,7 +140,7 @@ def main(arguments: Sequence[str] | None = None, run: Command | None = None) -> 
     try:
         return (run or options.run)(options)
     except StemweaveError as error:
-        print(error, file=sys.stderr)
+        print(printable(str(error)), file=sys.stderr)
         return BAD_INPUT
     except KeyboardInterrupt:
         return INTERRUPTED

@@ -1,28 +1,29 @@
-"""From scene files to orders: checked scenes, each with its graph and its recordings."""
+"""From scene files to orders: checked scenes, each with its graph and its own files."""
 
 import glob
 import hashlib
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
 from ..core.documents import faults_in
 from ..core.errors import StemweaveError
-from ..core.files import AUDIO_SUFFIXES, portable_name
-from ..core.miniature.limits import check_scene
+from ..core.files import portable_name
+from ..core.scene.lines import check_lines
 from ..core.scene.reading import parse_scene, read_scene
 from ..core.scene.scene import Scene
 from ..core.soundwich.texts import scene_texts
-from ..core.stems.timecode import parse_timecode
-from .workflows import Graph, inputs_of, keys_of
+from ..core.wiring import check_wiring
+from ..starter.limits import check_for
+from .uploads import Uploads
+from .workflows import Graph, inputs_of, keys_of, starter_in
 
 Fitting = Callable[[Graph, Scene], Graph]
 
 _SCENE_SUFFIXES = {".json", ".yaml", ".yml"}
-_WITH_SOUND = AUDIO_SUFFIXES | {".mp4", ".mov", ".mkv", ".webm"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,18 +31,36 @@ class Order:
     label: str  # what messages call it
     name: str
     graph: Graph
-    uploads: Mapping[str, Path]  # by their paths on a server, which name their content
+    uploads: Mapping[str, Path] = field(default_factory=dict)  # by their paths on a server
+    on_server: Sequence[str] = ()  # the scene's files that are not uploaded
+    loaded: Sequence[tuple[str, str]] = ()  # those of `texts` that are files, with their identities
+
+    @cached_property
+    def texts(self) -> set[str]:
+        """All that may name a file on a server."""
+        nodes = self.graph.values()
+        values = [
+            value for node in nodes for value in (node["class_type"], *node["inputs"].values())
+        ]
+        lines = {value for value in values if isinstance(value, str) and "\n" not in value}
+        return {text for text in lines if not text.startswith("{")}.union(self.on_server) - {
+            *self.uploads
+        }
 
     @cached_property
     def digest(self) -> str:
-        """Changes with the scene, its recordings, the workflow or the options."""
+        """Changes with the scene, the workflow, the files of either, or the options."""
         asked = {key: (node["class_type"], node["inputs"]) for key, node in self.graph.items()}
-        return hashlib.sha256(json.dumps(asked, sort_keys=True).encode()).hexdigest()[:32]
+        described = json.dumps([asked, sorted(self.loaded)], sort_keys=True)
+        return hashlib.sha256(described.encode()).hexdigest()[:32]
 
 
 def with_scene(workflow: Graph, scene: Scene) -> Graph:
     graph = deepcopy(workflow)
     inputs_of(graph, "StemweaveScene")["text"] = json.dumps(scene.resolved())
+    if scene.picture.clip and keys_of(graph, "StemweaveFootage"):
+        loader = graph[inputs_of(graph, "StemweaveFootage")["video"][0]]
+        loader |= {"class_type": "LoadVideo", "inputs": {"file": scene.picture.clip}}
     return graph
 
 
@@ -55,56 +74,35 @@ def scene_files(arguments: Sequence[Path]) -> Iterator[Path]:
         yield from sorted(files) or [path]
 
 
-def file_order(path: Path, workflow: Graph, fit: Fitting) -> Order:
-    scene = read_scene(path)
+def file_order(
+    path: Path, workflow_for: Callable[[Scene], Graph], fit: Fitting, allows_outside: bool
+) -> Order:
+    scene, uploads = read_scene(path), Uploads(path.parent, allows_outside)
     if "name" not in scene.model_fields_set:
         scene = scene.model_copy(update={"name": portable_name(path.stem)})
     with faults_in(path):
-        scene, uploads = _with_uploads(scene, path.parent)
-        return _order(str(path), scene, workflow, fit, uploads)
+        scene = uploads.of(scene)
+        return Order(str(path), scene.name, _graph(scene, workflow_for(scene), fit), uploads.files)
 
 
 def own_order(workflow: Graph, fit: Fitting) -> Order:
-    """Of the scene that the workflow holds. Any recordings of it are on the server already."""
+    """Of the scene that the workflow holds. Its files are on the server already."""
     if not isinstance(text := inputs_of(workflow, "StemweaveScene").get("text"), str):
         raise StemweaveError("The workflow holds no scene of its own. Name a scene file.")
     scene = parse_scene(text)
-    return _order(scene.name, scene, workflow, fit, {})
+    graph = workflow if scene.picture.file else _graph(scene, workflow, fit)
+    return Order(scene.name, scene.name, graph, on_server=scene.files)
 
 
-def _order(
-    label: str, scene: Scene, workflow: Graph, fit: Fitting, uploads: Mapping[str, Path]
-) -> Order:
+def _graph(scene: Scene, workflow: Graph, fit: Fitting) -> Graph:
+    """Checked as far as it can be without a server."""
+    check_lines(scene)
+    footage = keys_of(workflow, "StemweaveFootage")
     if keys_of(workflow, "StemweaveEncodeScene"):
         scene_texts(scene)
-    has_footage = bool(keys_of(workflow, "StemweaveFootage"))  # which sets the size and the rate
-    if keys_of(workflow, "StemweaveVideoStarterLoader") and not has_footage:
-        check_scene(scene)
-    timecode = inputs_of(workflow, "StemweaveSaveStems").get("timecode")
-    if isinstance(timecode, str) and not has_footage:
-        parse_timecode(timecode, scene.clip.fps)
-    return Order(label, scene.name, fit(workflow, scene), uploads)
-
-
-def _with_uploads(scene: Scene, beside: Path) -> tuple[Scene, dict[str, Path]]:
-    sources, uploads, faults = [], {}, []
-    for source in scene.sources:
-        if source.recording:
-            file = beside / source.recording.strip().replace("\\", "/")
-            try:
-                uploads[name := _upload_name(file)] = file
-                source = source.model_copy(update={"recording": name})
-            except (OSError, ValueError) as error:
-                reason = getattr(error, "strerror", error)
-                faults.append(f"source {source.name!r}, recording: {file}: {reason}")
-        sources.append(source)
-    if faults:
-        raise StemweaveError("\n".join(faults))
-    return scene.model_copy(update={"sources": tuple(sources)}), uploads
-
-
-def _upload_name(file: Path) -> str:
-    if file.suffix.lower() not in _WITH_SOUND:  # a scene must not send other files to a server
-        raise StemweaveError("this is not an audio or video file")
-    digest = hashlib.sha256(file.read_bytes()).hexdigest()[:12]
-    return f"stemweave/{portable_name(file.stem)}_{digest}{file.suffix.lower()}"
+        if scene.picture.clip and not footage:
+            raise StemweaveError("picture.clip: the workflow has no Footage node to take it.")
+    if scene.picture.clip or not footage:  # or else only the server knows the length and the rate
+        check_for(starter_in(workflow), scene)
+        check_wiring(workflow, (footage or keys_of(workflow, "StemweaveScene"))[0], scene)
+    return fit(workflow, scene)

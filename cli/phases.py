@@ -1,4 +1,4 @@
-"""The shipped video workflow cut into three jobs, each of which needs one large model.
+"""The shipped video workflows cut into jobs, each of which needs one large model.
 
 The prompts pass between them as an encoded scene, and Stem Formation as a take.
 """
@@ -17,16 +17,20 @@ def encoding(graph: Graph, slot: str) -> Graph:
     return _needed_by(graph | {"save": saving}, "save")
 
 
-def forming(graph: Graph, slot: str) -> Graph:
+def has_two_stages(graph: Graph) -> bool:
+    return len(_takes(graph)) == 2
+
+
+def forming(graph: Graph) -> Graph:
     """With the tracking, so that a source that cannot be found stops before anything samples."""
-    graph = _already_encoded(graph, slot)
+    graph = deepcopy(graph)
     (saver, formed), (_, final) = _takes(graph)
     formed["tracks"] = final["tracks"]
     return _needed_by(graph, saver)
 
 
-def integrating(graph: Graph, slot: str, take: str) -> Graph:
-    graph = _already_encoded(graph, slot) | {"take": _node("StemweaveLoadTake", file=take)}
+def integrating(graph: Graph, take: str) -> Graph:
+    graph = deepcopy(graph) | {"take": _node("StemweaveLoadTake", file=take)}
     _, (saver, final) = _takes(graph)
     for old, output in ((final["formation"], _TAKE_LATENT), (final["tracks"], _TAKE_TRACKS)):
         relink(graph, old, ["take", output])
@@ -37,11 +41,12 @@ def _node(class_type: str, **inputs: Any) -> dict[str, Any]:
     return {"class_type": class_type, "inputs": inputs}
 
 
-def _already_encoded(graph: Graph, slot: str) -> Graph:
+def already_encoded(graph: Graph, slot: str) -> Graph:
     graph = deepcopy(graph)
     (encoder,) = nodes_of(graph, "StemweaveEncodeScene")
     encoder |= _node("StemweaveLoadEncodedScene", name=slot)
-    return graph
+    outputs = ("StemweaveSaveStems", "StemweaveSaveTake")
+    return _needed_by(graph, *(key for kind in outputs for key in keys_of(graph, kind)))
 
 
 def _takes(graph: Graph) -> list[tuple[str, dict[str, Any]]]:

@@ -7,34 +7,41 @@ import shutil
 import signal
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
+from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 from ..core.documents import validate
 from ..core.errors import StemweaveError
+from ..core.files import identities, scratch_folder
+from ..core.scene.scene import Scene
 from ..core.stems.mixer_settings import Target
 from ..core.stems.timecode import timecode_fields
+from ..starter import shipped_identities
 from . import server
 from .batch import Batch
-from .client import Client
+from .client import Client, ServerUnusable
 from .deliveries import already_in
 from .orders import Fitting, Order, file_order, own_order, scene_files, with_scene
 from .report import Report, say
-from .workflows import BY_MODEL, Graph, inputs_of, nodes_of, read_workflow, shipped
+from .workflows import LTX, Graph, drop_players, inputs_of, read_workflow, shipped_for
 
 _CARRIER_CACHE = "stemweave_carrier_cache"
+_PATIENCE = 90  # seconds for which a server may be away, as in a restart
 
 
 def render(
     options: argparse.Namespace, fit: Fitting = with_scene, places: server.Places | None = None
 ) -> int:
     """`fit` puts a scene into the workflow. A server that is started also looks in `places`."""
-    workflow, paths = _workflow(options), list(dict.fromkeys(scene_files(options.scenes)))
+    workflows = {has_clip: _workflow(options, has_clip) for has_clip in (False, True)}
+    paths = list(dict.fromkeys(scene_files(options.scenes)))
     clients = [Client(url) for url in dict.fromkeys(options.server)]
     if clients and options.comfyui:
         raise StemweaveError("Give either --server or --comfyui, not both.")
     host = None if clients else _host(options)
-    orders = [] if paths else [own_order(workflow, fit)]
+    orders = [] if paths else [own_order(workflows[False], fit)]
     try:
         options.out.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=options.out).close()
@@ -44,9 +51,13 @@ def render(
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job would ignore it
     signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
     faults = []
+
+    def workflow_for(scene: Scene) -> Graph:
+        return workflows[bool(scene.picture.clip)]
+
     for path in paths:
         try:
-            orders.append(file_order(path, workflow, fit))
+            orders.append(file_order(path, workflow_for, fit, options.allow_outside_files))
         except StemweaveError as error:
             faults.append(str(error))
     distinct = list({order.digest: order for order in orders}.values())
@@ -54,9 +65,11 @@ def render(
     try:
         for fault in faults:
             report.invalid(fault)
+        distinct = _with_loaded_files(distinct, clients, host, places or {})
         if due := _not_yet_delivered(distinct, options.out, report):
-            in_phases = options.model == "ltx-2.5" and not options.workflow
-            batch = Batch(due, options.out, options.group if in_phases else 1, report)
+            in_phases = options.model == LTX and not options.workflow
+            group_size, patience = options.group if in_phases else 1, 0 if host else _PATIENCE
+            batch = Batch(due, options.out, group_size, report, patience)
             with (
                 _own_server(host, options, places or {}) if host else nullcontext(clients) as ready
             ):
@@ -66,10 +79,9 @@ def render(
     return status
 
 
-def _workflow(options: argparse.Namespace) -> Graph:
-    graph = (
-        read_workflow(options.workflow) if options.workflow else shipped(BY_MODEL[options.model])
-    )
+def _workflow(options: argparse.Namespace, has_clip: bool) -> Graph:
+    own = options.workflow
+    graph = read_workflow(own) if own else shipped_for(options.model, has_clip)
     saving = inputs_of(graph, "StemweaveSaveStems")
     saving |= {name: True for name in ("prores", "submixes") if getattr(options, name)}
     if options.timecode:
@@ -77,8 +89,7 @@ def _workflow(options: argparse.Namespace) -> Graph:
     if options.lufs is not None:
         lufs = validate(Target, {"lufs": options.lufs}).lufs
         inputs_of(graph, "StemweaveStemMixer").update(normalize=True, lufs=lufs)
-    for mixer in nodes_of(graph, "StemweaveStemMixer"):
-        mixer["inputs"]["player"] = False
+    drop_players(graph)
     if options.group < 1:
         raise StemweaveError(f"--group should be 1 or more, got {options.group}")
     return graph
@@ -92,6 +103,24 @@ def _host(options: argparse.Namespace) -> Path:
     if not shutil.which(options.python):
         raise StemweaveError(f"--python: {options.python} is not a program")
     return Path(folder).resolve()
+
+
+def _with_loaded_files(
+    orders: Sequence[Order], clients: Sequence[Client], host: Path | None, more: server.Places
+) -> list[Order]:
+    """So that an order changes when a model or an input file is replaced under its name."""
+    texts = sorted({text for order in orders for text in order.texts})
+    found: set[tuple[str, str]] = set()
+    if host:  # which need not be started for this
+        folders = [*host.glob("models/*"), host / "input", *chain(*more.values())]
+        found.update(identities(texts, folders), shipped_identities(texts))
+    for client in clients:
+        with suppress(ServerUnusable):  # the batch will say so
+            found.update(asyncio.run(client.identities(texts)))
+    return [
+        replace(order, loaded=[each for each in found if each[0] in order.texts])
+        for order in orders
+    ]
 
 
 def _not_yet_delivered(orders: Sequence[Order], out: Path, report: Report) -> list[Order]:
@@ -108,15 +137,14 @@ def _own_server(
     """It keeps only its carriers, which are dear to record."""
     say("Starting ComfyUI.")
     kept = server.cache_folder() / "render"
-    kept.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=kept, ignore_cleanup_errors=True) as scratch:
-        base, arguments = Path(scratch), []
+    with scratch_folder(kept) as base:
+        arguments = []
         places = server.model_places(host, base / "models")
         places[_CARRIER_CACHE] = [kept / _CARRIER_CACHE, host / "models" / _CARRIER_CACHE]
         if options.workflow:  # it may use the host's other packs, and its files
             places["custom_nodes"] = [path for path in [host / "custom_nodes"] if path.is_dir()]
             arguments += ["--input-directory", str(host / "input")]
-        small = options.model in ("starter", "video-starter") and not options.workflow
+        small = options.model != LTX and not options.workflow
         arguments += server.ON_CPU if small else server.device_arguments(options.python)
         command = server.command(host, base, {**places, **more}, options.python)
         with server.started([*command, *arguments], base / "server.log") as (url, process):

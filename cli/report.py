@@ -6,12 +6,13 @@ from collections import Counter
 
 from tqdm import tqdm
 
+from ..core.errors import printable
 from .deliveries import Delivered
 from .status import BAD_INPUT, FAILED
 
 
 def say(message: str) -> None:
-    tqdm.write(message, sys.stderr)
+    tqdm.write(printable(message), sys.stderr)
 
 
 class Report:
@@ -27,10 +28,12 @@ class Report:
         return f"[{self._counts.total()}/{self._total}]"
 
     def doing(self, server: str, what: str) -> None:
-        self._doing[server] = what
+        self._doing[server] = printable(what)
         self._bar.set_postfix_str(" | ".join(filter(None, self._doing.values())))
 
     def delivered(self, label: str, render: Delivered, outcome: str = "rendered") -> None:
+        outcome = "incomplete" if render.missing else outcome
+        self._remarks += [f"incomplete: {label}: {note}" for note in render.missing]
         say(f"{self._count(outcome)} {label}: {outcome}")
         tqdm.write(str(render.path), sys.stdout)
         sys.stdout.flush()
@@ -52,4 +55,5 @@ class Report:
         say(", ".join(f"{count} {outcome}" for outcome, count in counts.items()) + ".")
         for remark in self._remarks:
             say(f"  {remark}")
-        return FAILED if counts["failed"] else BAD_INPUT if counts["invalid"] else 0
+        has_failed = counts["failed"] or counts["incomplete"]
+        return FAILED if has_failed else BAD_INPUT if counts["invalid"] else 0

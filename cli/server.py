@@ -35,9 +35,11 @@ def command(host: Path, base: Path, places: Places, python: str = sys.executable
     places = {**places, "custom_nodes": [*places.get("custom_nodes", ()), base / "pack"]}
     config = {name: "\n".join(map(str, folders)) for name, folders in places.items()}
     (base / "paths.yaml").write_text(json.dumps({"stemweave": config}, ensure_ascii=False), "utf-8")
+    has_offline = '"--offline"' in (host / "comfy/cli_args.py").read_text("utf-8")
+    offline = "--offline" if has_offline else "--disable-api-nodes"  # its earlier name
     return [
         *(python, str(host / "main.py")),
-        *("--listen", _LOOPBACK, "--disable-api-nodes", "--disable-auto-launch"),
+        *("--listen", _LOOPBACK, offline, "--disable-auto-launch"),
         *("--base-directory", str(base), "--extra-model-paths-config", str(base / "paths.yaml")),
         *("--database-url", "sqlite:///:memory:"),
     ]

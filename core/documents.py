@@ -1,6 +1,8 @@
 """JSON and YAML that people write, read into validated records with errors they can act on."""
 
 import json
+import mimetypes
+import re
 import reprlib
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -17,6 +19,12 @@ MAX_YAML_VALUES = 200_000  # counted with aliases expanded
 MAX_DEPTH = 32
 _FAULTS_SHOWN = 20
 _FAULT_LENGTH = 600
+_QUOTE_IT = "Put the whole text in single quotes, and write an apostrophe in it twice."
+_COMMENT = re.compile(r"[ \t]+#(.?)")
+_NOT_TEXT = re.compile(r"[-+.:,\d ]+s?|true|false|null", re.IGNORECASE)
+_UNFINISHED = re.compile(
+    r"""(?:^| )(?:an?|the)$|^[^"]*"[^"]*(?:"[^"]*"[^"]*)*$|“[^“”]*$| '[^']*$"""
+)
 
 T = TypeVar("T")
 
@@ -114,6 +122,18 @@ def _check_expansion(values: int, characters: int) -> None:
         )
 
 
+def _check_not_cut(node: Any) -> None:
+    """YAML ends unquoted text at " #". That is a comment only where it plainly looks like one."""
+    comment = _COMMENT.match(node.end_mark.buffer, node.end_mark.pointer)
+    if not comment or _NOT_TEXT.fullmatch(node.value):
+        return
+    if comment[1].strip("# \t\r\n\0") or _UNFINISHED.search(node.value):
+        raise StemweaveError(
+            f"line {node.end_mark.line + 1}: YAML would cut the text at #, after "
+            f"{node.value[-30:]!r}. {_QUOTE_IT} A comment needs a space after its #."
+        )
+
+
 class _TextLoader(yaml.SafeLoader):
     """Leaves scalars as text for the records to convert, so `no` and `007` stay as typed."""
 
@@ -127,7 +147,10 @@ class _TextLoader(yaml.SafeLoader):
     def compose_node(self, parent: Any, index: Any) -> Any:
         self._composed += 1  # so that a long file is not read to its end
         _check_expansion(self._composed, 0)
-        return super().compose_node(parent, index)
+        node = super().compose_node(parent, index)
+        if isinstance(node, yaml.ScalarNode) and not node.style:
+            _check_not_cut(node)
+        return node
 
     def construct_document(self, node: yaml.Node) -> Any:
         pending, seen, characters = [node], 0, 0
@@ -171,16 +194,25 @@ def parse_document(text: str) -> Any:
     except yaml.MarkedYAMLError as error:
         line = f" at line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise StemweaveError(
-            f"not valid YAML{line}: {error.problem}. Look for a tab, a no-break space, or text "
+            f"not valid YAML{line}: {error.problem}. Is there a colon inside a text, or a quote or "
+            f"a bracket at its start? {_QUOTE_IT} Or look for a tab, a no-break space, or text "
             "around the scene, such as a code fence. JSON must start with its brace."
         ) from None
     except RecursionError:
         raise StemweaveError(f"the text is nested too deeply, past {MAX_DEPTH} levels") from None
+    except StemweaveError:
+        raise
     except (ValueError, yaml.YAMLError) as error:
         raise StemweaveError(f"the text cannot be read: {error}") from None
 
 
 def read_text(path: Path) -> str:
+    medium = (mimetypes.guess_type(path.name)[0] or "").partition("/")[0]
+    if medium in ("video", "audio", "image"):
+        raise StemweaveError(
+            f"this is {medium}, not text. A scene names such a file in picture.clip, picture.image "
+            "or a source's recording."
+        )
     try:
         with path.open(encoding="utf-8-sig") as file:
             return file.read(MAX_CHARACTERS + 1)

@@ -1,6 +1,7 @@
 """The one error that users are meant to read."""
 
 import difflib
+import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -20,6 +21,13 @@ class Faults(StemweaveError):
     def __init__(self, faults: Sequence[Fault], text: str = "") -> None:
         super().__init__(text)
         self.faults = faults
+
+
+def printable(text: str) -> str:
+    """For a terminal, which would obey control codes and changes of direction in a user's text."""
+    return re.sub(
+        "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]", lambda m: ascii(m[0])[1:-1], text
+    )
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:

@@ -35,11 +35,18 @@ class Format:
     ) -> None:
         metadata = {**about, "format": self.name, "version": str(self.version)}
         packed = {name: tensor.contiguous() for name, tensor in tensors.items()}
-        with replacing(path, durable) as temporary:
-            temporary.touch()
-            usual = temporary.stat().st_mode  # safetensors would hide it from all but its owner
-            safetensors.torch.save_file(packed, temporary, metadata)
-            temporary.chmod(usual)
+        try:
+            with replacing(path, durable) as temporary:
+                temporary.touch()
+                usual = temporary.stat().st_mode  # safetensors would hide it from all but its owner
+                safetensors.torch.save_file(packed, temporary, metadata)
+                temporary.chmod(usual)
+        except (OSError, SafetensorError) as error:
+            reason = getattr(error, "strerror", None) or error
+            raise StemweaveError(
+                f"The {self.title} cannot be saved in {path.parent}: {reason}. "
+                "See that the disk has room, and that the folder can be written."
+            ) from None
 
     @contextmanager
     def opened(self, path: Path) -> Iterator[Any]:

@@ -1,25 +1,17 @@
 """The nodes. Each declares its sockets, calls `core` or `host`, and wraps the result."""
 
+import logging
+from importlib import import_module
+
 from comfy_api.latest import ComfyExtension, io
 
-from .captions import CaptionEncode, ProseToCaption, StructuredCaption
-from .carriers import CarrierCapture, LoadCarriers, SaveCarriers
-from .edits import EditTake, FinishEdit, JoinRetakes
-from .encoding import EncodeScene, LoadEncodedScene, SaveEncodedScene
 from .host import folders, routes
-from .material import Footage, LockStems
-from .mechanisms import CarrierReplay, EntityRouter, SceneBroadcast, SceneGather
-from .mixer import StemMixer
-from .sampling import Preflight, SceneSigmas, StemGuider
-from .scene import EmptySceneLatent, SceneNode, SourceNode
-from .sound import APGGuider, CPEMoEDiTLoader, RoutingPlot, SoundSigmas
-from .sound_latents import EmptySoundLatent, InpaintSoundLatent, SpliceSound
-from .sound_scene import EncodeSoundScene, RenderSoundScene
-from .stems import CheckStems, DecodeStems, SaveStems
-from .takes import LoadTake, MakeTake, SaveTake
-from .tracking import TrackEntities
-from .training import PrepareTrainingData
-from .video_starter import VideoStarterLoader
+
+_MODULES = (
+    *("scene", "encoding", "video_starter", "sampling", "carriers", "mechanisms", "tracking"),
+    *("material", "takes", "edits", "stems", "mixer"),
+    *("captions", "sound", "sound_latents", "sound_scene", "training"),
+)
 
 
 class Stemweave(ComfyExtension):
@@ -28,48 +20,16 @@ class Stemweave(ComfyExtension):
         routes.register()
 
     async def get_node_list(self) -> list[type[io.ComfyNode]]:
-        return [
-            SourceNode,
-            SceneNode,
-            EncodeScene,
-            SaveEncodedScene,
-            LoadEncodedScene,
-            EmptySceneLatent,
-            VideoStarterLoader,
-            Preflight,
-            SceneSigmas,
-            StemGuider,
-            CarrierCapture,
-            SaveCarriers,
-            LoadCarriers,
-            CarrierReplay,
-            SceneGather,
-            SceneBroadcast,
-            EntityRouter,
-            TrackEntities,
-            Footage,
-            LockStems,
-            MakeTake,
-            SaveTake,
-            LoadTake,
-            EditTake,
-            JoinRetakes,
-            FinishEdit,
-            DecodeStems,
-            CheckStems,
-            StemMixer,
-            SaveStems,
-            StructuredCaption,
-            ProseToCaption,
-            CaptionEncode,
-            CPEMoEDiTLoader,
-            SoundSigmas,
-            APGGuider,
-            RoutingPlot,
-            EmptySoundLatent,
-            InpaintSoundLatent,
-            SpliceSound,
-            EncodeSoundScene,
-            RenderSoundScene,
-            PrepareTrainingData,
-        ]
+        return [node for name in _MODULES for node in _nodes_in(name)]
+
+
+def _nodes_in(name: str) -> list[type[io.ComfyNode]]:
+    """A part that this ComfyUI lacks costs only the nodes that need it."""
+    try:
+        module = import_module(f".{name}", __name__)
+    except ImportError as error:
+        logging.getLogger("stemweave").error("Stemweave's %s nodes are left out: %s", name, error)
+        return []
+    classes = (value for value in vars(module).values() if isinstance(value, type))
+    own = (each for each in classes if each.__module__ == module.__name__)
+    return [each for each in own if issubclass(each, io.ComfyNode)]

@@ -9,9 +9,10 @@ from ..core.documents import validate
 from ..core.sonicweave.caption import Caption
 from ..core.sonicweave.instruction import by_language_model
 from ..core.sonicweave.prose import to_caption, transcript
+from ..core.sonicweave.vocabulary import check_caption
 from .host.notices import notices
 from .host.sound.model import START
-from .host.sound.text import answer, dropped, encode_caption
+from .host.sound.text import answer, built_in_words, dropped, encode_caption
 from .host.values import with_options
 from .sockets import schema, verdict, widgets
 
@@ -105,6 +106,9 @@ class CaptionEncode(io.ComfyNode):
 
     @classmethod
     def execute(cls, clip: Any, caption: str, start: float = 0.0) -> io.NodeOutput:
-        encoded, notes = encode_caption(clip, to_caption(caption))
+        structured = to_caption(caption)
+        if words := built_in_words(clip):
+            check_caption(structured, words.vocabulary)
+        encoded, notes = encode_caption(clip, structured)
         positive = with_options(encoded, {START: start})
         return io.NodeOutput(positive, dropped(positive), ui=notices(notes))

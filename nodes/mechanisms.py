@@ -11,6 +11,7 @@ from ..core.scene.scene import Scene
 from ..core.soundwich.carriers import Carriers
 from ..core.soundwich.masks import name_masks, scene_tokens
 from ..core.soundwich.tracking import Tracks
+from ..core.wiring import names_in
 from .host.model import Model, with_mechanism
 from .host.notices import notices
 from .host.recording import check_fit
@@ -19,7 +20,6 @@ from .sockets import (
     TracksType,
     in_order,
     mask_inputs,
-    names_in,
     scene_input,
     schema,
     settle,

@@ -11,7 +11,7 @@ from ..core.stems.mixing import mix
 from ..core.stems.stems import Stems
 from .host.notices import notices
 from .host.panels import for_panel
-from .host.values import Audio, to_audio
+from .host.values import Audio, to_audio, waveforms
 from .sockets import StemsType, in_order, schema, verdict, widgets
 
 
@@ -31,7 +31,7 @@ class StemMixer(io.ComfyNode):
                         audio, prefix="audio", min=0, max=MAX_SOURCES
                     ),
                     optional=True,
-                    tooltip="Ordinary audio to mix in, from the start of the clip.",
+                    tooltip="Ordinary audio to mix in, from the clip's start, at its own level.",
                 ),
                 io.String.Input(
                     "overrides",
@@ -44,8 +44,8 @@ class StemMixer(io.ComfyNode):
                 io.Boolean.Input(
                     "level",
                     default=True,
-                    tooltip="First bring each stem to the same peak, by 4× at most, as the "
-                    "paper does.",
+                    tooltip="First bring each generated stem to the same peak, by 4× at most: "
+                    "the loudest recording's, or else full scale. It acts once.",
                 ),
                 io.String.Input(
                     "stem",
@@ -96,8 +96,8 @@ class StemMixer(io.ComfyNode):
         stems = stems or Stems()
         for name, value in in_order(audio).items():
             with faults_in(name):
-                for waveform in value["waveform"]:
-                    stems = stems.add(name, waveform, value["sample_rate"])
+                for waveform in waveforms(value):
+                    stems = stems.add(name, waveform, value["sample_rate"], balanced=True)
         if not stems.stems:
             raise StemweaveError("There is nothing to mix. Connect stems or audio.")
         channels = parse_channels(overrides)

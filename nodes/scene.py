@@ -8,22 +8,32 @@ from comfy_api.latest import io
 
 from ..core.documents import faults_in, validate
 from ..core.errors import StemweaveError
+from ..core.scene.picture_files import with_picture_file
 from ..core.scene.reading import parse_scene
 from ..core.scene.recipes import PRESETS
 from ..core.scene.scene import Scene, Source
+from ..core.wiring import names_in
 from .host import folders
-from .host.material import frozen, read_recordings, with_recordings
+from .host.material import (
+    FORMATION_STILL,
+    frozen,
+    material_of,
+    read_recordings,
+    with_recordings,
+    with_still,
+)
 from .host.notices import notices
 from .host.values import Audio, Latent, empty_pair, pair
 from .sockets import (
+    WORKFLOW,
     SceneType,
     SourcesType,
     by_source,
     in_order,
-    names_in,
     scene_input,
     schema,
     verdict,
+    wired,
 )
 
 FROM_PROMPT = "from prompt"
@@ -133,6 +143,7 @@ class SceneNode(io.ComfyNode):
                 ),
             ],
             outputs=[SceneType.Output(display_name="scene"), io.Int.Output(display_name="seed")],
+            hidden=WORKFLOW,
         )
 
     @classmethod
@@ -143,20 +154,20 @@ class SceneNode(io.ComfyNode):
 
     @classmethod
     def fingerprint_inputs(cls, text: str | None, **_: Any) -> str:
-        """A recording that is replaced under its name is read again."""
+        """A file that is replaced under its name is read again."""
         if text is None:  # linked, so any of them may be meant
             return folders.input_stamps(None)
         try:
-            return folders.input_stamps(
-                [s.recording for s in parse_scene(text).sources if s.recording]
-            )
+            return folders.input_stamps(parse_scene(text).files)
         except StemweaveError:  # its sources are all linked, or the run will report the fault
             return ""
 
     @classmethod
     def execute(cls, text: str, sources: Sequence[Source] = ()) -> io.NodeOutput:
         scene = parse_scene(text, sources)
-        return io.NodeOutput(scene, scene.seed)
+        if scene.picture.file:
+            scene = with_picture_file(scene, folders.in_input(scene.picture.file))
+        return io.NodeOutput(wired(cls, scene), scene.seed)
 
 
 class EmptySceneLatent(io.ComfyNode):
@@ -181,6 +192,7 @@ class EmptySceneLatent(io.ComfyNode):
                     default=True,
                     tooltip="Adds faint noise to the copy of a recording that the model hears.",
                 ),
+                io.Vae.Input("vae", optional=True, tooltip="Encodes the scene's picture.image."),
             ],
             outputs=[io.Latent.Output()],
         )
@@ -194,7 +206,13 @@ class EmptySceneLatent(io.ComfyNode):
         recordings: dict[str, Audio] | None = None,
         recording_names: str = "",
         room_tone: bool = True,
+        vae: Any = None,
     ) -> io.NodeOutput:
+        if scene.picture.clip and not picture:
+            raise StemweaveError(
+                "The scene has a picture.clip, which this workflow would not use. Export the "
+                "scene, and import it into the foley template."
+            )
         latent = {"samples": empty_pair(scene.clip.padded().halved(), scene.lanes)}
         if picture:
             samples = pair(picture["samples"], latent["samples"].unbind()[1])
@@ -206,4 +224,6 @@ class EmptySceneLatent(io.ComfyNode):
                 raise StemweaveError(f"write a source's name for each of the {len(sounds)} inputs.")
         own = read_recordings(scene, dict(zip(names, sounds, strict=True)))
         latent = with_recordings(latent, scene, audio_vae, own, room_tone)
-        return io.NodeOutput(latent, ui=notices(own.warnings))
+        if not picture:
+            latent = with_still(latent, scene, vae, FORMATION_STILL)
+        return io.NodeOutput(latent, ui=notices(material_of(latent).warnings))

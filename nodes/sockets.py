@@ -11,7 +11,7 @@ from ..core.documents import Record, validate
 from ..core.errors import StemweaveError
 from ..core.scene.method import B
 from ..core.scene.scene import MAX_SOURCES, Scene
-from ..core.scene.values import Name
+from ..core.wiring import check_wiring
 from .host.values import Conditioning
 
 SourcesType = io.Custom("STEMWEAVE_SOURCES")
@@ -21,6 +21,7 @@ CarriersType = io.Custom("STEMWEAVE_CARRIERS")
 TracksType = io.Custom("STEMWEAVE_TRACKS")
 TakeType = io.Custom("STEMWEAVE_TAKE")
 StemsType = io.Custom("STEMWEAVE_STEMS")
+WORKFLOW = [io.Hidden.prompt, io.Hidden.unique_id]  # for `wired`
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,8 +90,11 @@ def mask_inputs(replaced: str) -> list[io.Input]:
     )
 
 
-def names_in(text: str) -> list[str]:
-    return validate(list[Name], [line for line in text.splitlines() if line.strip()])
+def wired(node: type[io.ComfyNode], scene: Scene) -> Scene:
+    """The scene that a node gives, once the settings further down are seen to fit it."""
+    if node.hidden and node.hidden.prompt:  # there is no workflow outside a server
+        check_wiring(node.hidden.prompt, node.hidden.unique_id, scene)
+    return scene
 
 
 def in_order(grown: Mapping[str, Any] | None) -> dict[str, Any]:

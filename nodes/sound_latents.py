@@ -3,20 +3,24 @@
 from typing import Any
 
 import torch
-from comfy_api.latest import io
+import torch.nn.functional as F
+from comfy_api.latest import io, ui
 from torch import Tensor
 
 from ..core.documents import Record, validate
 from ..core.errors import StemweaveError
+from ..core.files import numbered, portable_name, replacing
 from ..core.scene.values import Windows
 from ..core.sonicweave.inpainting import Excerpt
-from ..core.stems.stems import to_stereo
+from ..core.stems.audio import write_as_it_is
+from ..core.stems.channels import to_stereo
+from .host import folders
 from .host.model import Model
 from .host.notices import notices
 from .host.sound.audio import encode_sound, framing_of
 from .host.sound.model import sound_model
-from .host.values import Audio, Latent
-from .sockets import schema
+from .host.values import Audio, Latent, waveforms
+from .sockets import SaveNode, schema
 
 _LONGEST = 600.0  # seconds
 _EXCERPT = "stemweave_excerpt"  # in a latent
@@ -27,7 +31,7 @@ class _Changes(Record):
 
 
 def _stereo(audio: Audio, rate: int) -> list[Tensor]:
-    return [to_stereo(each, audio["sample_rate"], rate) for each in audio["waveform"]]
+    return [to_stereo(each, audio["sample_rate"], rate) for each in waveforms(audio)]
 
 
 class EmptySoundLatent(io.ComfyNode):
@@ -135,11 +139,39 @@ class SpliceSound(io.ComfyNode):
     def execute(cls, original: Audio, generated: Audio, latent: Latent) -> io.NodeOutput:
         if _EXCERPT not in latent:
             raise StemweaveError("latent does not come from Inpaint Sound Latent.")
-        rate, kept = original["sample_rate"], original["waveform"]
+        rate, kept = original["sample_rate"], waveforms(original)
         made = torch.stack(_stereo(generated, rate))
         if kept.shape[1] == 1:
             made = made.mean(dim=1, keepdim=True)
         else:
-            kept = torch.stack(_stereo(original, rate))
+            made = F.pad(made, (0, 0, 0, kept.shape[1] - 2))  # surround keeps its channels
         waveform = latent[_EXCERPT].spliced(kept, made, rate)
         return io.NodeOutput({"waveform": waveform, "sample_rate": rate})
+
+
+class SaveSound(SaveNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        return schema(
+            "Save Sound",
+            "sound",
+            "Saves audio as a new 24-bit WAV in output/stemweave, at its own rate and with all its "
+            "channels. ComfyUI's own nodes save 16 bits.",
+            inputs=[
+                io.Audio.Input("audio", tooltip="Such as Splice Sound's."),
+                io.String.Input("name", default="sound", tooltip="The file's name."),
+            ],
+            is_output_node=True,
+        )
+
+    @classmethod
+    def execute(cls, audio: Audio, name: str) -> io.NodeOutput:
+        folder, saved = folders.output("stemweave"), []
+        for waveform in waveforms(audio):
+            paths = (folder / f"{each}.wav" for each in numbered(portable_name(name)))
+            path = next(path for path in paths if not path.exists())
+            with replacing(path) as temporary:
+                write_as_it_is(temporary, waveform.float().cpu(), audio["sample_rate"])
+            saved.append(ui.SavedResult(path.name, folder.name, io.FolderType.output))
+        notes = [f"Saved output/{folder.name}/{file.filename}" for file in saved]
+        return io.NodeOutput(ui={"audio": saved} | (notices(notes) or {}))

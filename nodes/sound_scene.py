@@ -6,15 +6,18 @@ from typing import Any
 from comfy_api.latest import io
 from torch import Tensor
 
+from ..core.errors import StemweaveError
 from ..core.guidance import APG
+from ..core.scene.lines import check_lines
 from ..core.scene.scene import Scene
 from ..core.sonicweave.cues import cues, whole_cue
 from ..core.sonicweave.prose import to_caption
+from ..core.sonicweave.vocabulary import scene_faults
 from ..core.soundwich.texts import carrier_texts
 from .host.model import Model
 from .host.notices import notices
 from .host.sound.scene import SoundRenderer
-from .host.sound.text import encode_caption
+from .host.sound.text import built_in_words, encode_caption
 from .sockets import EncodedScene, EncodedSceneType, StemsType, scene_input, schema
 from .sound import scale_input
 
@@ -32,6 +35,10 @@ class EncodeSoundScene(io.ComfyNode):
 
     @classmethod
     def execute(cls, clip: Any, scene: Scene) -> io.NodeOutput:
+        check_lines(scene)
+        words = built_in_words(clip)
+        if words and (faults := list(scene_faults(scene, words.vocabulary))):
+            raise StemweaveError("\n".join(faults))
         encode = cache(partial(encode_caption, clip))
         prompts = {text: encode(to_caption(text))[0] for text in carrier_texts(scene, True)}
         warnings: list[str] = []

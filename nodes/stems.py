@@ -12,7 +12,7 @@ from ..core.scene.scene import Scene
 from ..core.soundwich.plan import split_lanes
 from ..core.stems.checks import MAX_SPILL, check
 from ..core.stems.export import Delivery, export
-from ..core.stems.manifest import MANIFEST
+from ..core.stems.manifest import MANIFEST, missing_note
 from ..core.stems.stems import Stems, trim_frames
 from ..core.stems.timecode import timecode_fields
 from .host import folders
@@ -70,9 +70,8 @@ class DecodeStems(io.ComfyNode):
                 )
             else:
                 stage = "decoding" if lane.isfinite().all() else "sampling"
-                stems = stems.add(
-                    source.name, decode_lane(audio_vae, lane), rate, source.gain, stage
-                )
+                waveform = decode_lane(audio_vae, lane, scene.clip)
+                stems = stems.add(source.name, waveform, rate, source.gain, stage)
             progress.advance()
         return io.NodeOutput(stems, stems.frames, ui=notices(stems.warnings))
 
@@ -155,6 +154,7 @@ class SaveStems(SaveNode):
 
         shown = ui.PreviewVideo([saved(manifest["video"])]).as_dict() if manifest["video"] else {}
         sounds = [manifest["mix"], *(stem["file"] for stem in manifest["stems"])]
-        return io.NodeOutput(
-            ui=shown | {"audio": [saved(file) for file in sounds], "manifest": [saved(MANIFEST)]}
-        )
+        files = {"audio": [saved(file) for file in sounds], "manifest": [saved(MANIFEST)]}
+        notes = [missing_note(*each) for each in manifest["missing"].items()]
+        notes.append(f"Saved in output/{place.relative_to(folders.output()).as_posix()}")
+        return io.NodeOutput(ui=shown | files | (notices(notes) or {}))

@@ -9,7 +9,7 @@ from .host import folders
 from .host.material import MATERIAL, frozen, material_of
 from .host.notices import notices
 from .host.values import Latent, pair, scene_audio, scene_video
-from .sockets import SaveNode, SceneType, TakeType, TracksType, scene_input, schema
+from .sockets import WORKFLOW, SaveNode, SceneType, TakeType, TracksType, scene_input, schema, wired
 
 
 def latents_of(latent: Latent, scene: Scene) -> Latents:
@@ -83,7 +83,7 @@ class SaveTake(SaveNode):
     @classmethod
     def execute(cls, take: Take) -> io.NodeOutput:
         name = save_take(take, folders.output(folders.TAKES)).name
-        return io.NodeOutput(ui={"take": [name], **(notices([f"Take: {name}"]) or {})})
+        return io.NodeOutput(ui={"take": [name]} | (notices([f"Take: {name}"]) or {}))
 
 
 class LoadTake(io.ComfyNode):
@@ -101,6 +101,7 @@ class LoadTake(io.ComfyNode):
                 )
             ],
             outputs=take_outputs(),
+            hidden=WORKFLOW,
         )
 
     @classmethod
@@ -109,4 +110,6 @@ class LoadTake(io.ComfyNode):
 
     @classmethod
     def execute(cls, file: str) -> io.NodeOutput:
-        return opened(load_take(folders.take_file(file)))
+        take = load_take(folders.take_file(file))
+        wired(cls, take.scene)
+        return opened(take)

@@ -14,6 +14,7 @@ from ..core.errors import StemweaveError
 from ..core.scene.scene import Scene
 from ..core.soundwich.masks import box_mask, name_masks
 from ..core.soundwich.overlays import contact_sheet, overlays
+from ..core.soundwich.sam2 import check_loadable
 from ..core.soundwich.tracking import (
     Clue,
     Tracks,
@@ -23,12 +24,14 @@ from ..core.soundwich.tracking import (
     watched_frames,
 )
 from ..core.stems.stems import trim_frames
+from ..core.tensor_files import checksum
+from ..core.wiring import names_in
 from .host import folders
 from .host.model import Model
 from .host.notices import notices
 from .host.panels import for_panel
 from .host.trackers import Sam3, track_with_sam_2
-from .sockets import TracksType, in_order, mask_inputs, names_in, scene_input, schema, verdict
+from .sockets import TracksType, in_order, mask_inputs, scene_input, schema, verdict
 
 NO_TRACKER = "none"
 
@@ -95,14 +98,17 @@ class TrackEntities(io.ComfyNode):
             frames = trim_frames(frames, scene.clip)[watched_frames(scene)]
         masks = plan.masks(frames)
         tracks, tiles = Tracks.of(scene, masks), overlays(scene, frames, masks)
-        shown = for_panel(partial(_write_frames, inputs["scene"], masks.keys(), tiles))
-        return io.NodeOutput(
-            tracks, contact_sheet(tiles), ui=shown | (notices(dropouts(scene, masks)) or {})
-        )
+        shown = for_panel(partial(_write_frames, inputs["scene"], masks.keys(), tiles, frames))
+        notes = plan.unused_clicks + dropouts(scene, masks)
+        return io.NodeOutput(tracks, contact_sheet(tiles), ui=shown | (notices(notes) or {}))
 
 
 def _write_frames(
-    scene: Scene, visible: Collection[str], tiles: Sequence[Image.Image], folder: Path
+    scene: Scene,
+    visible: Collection[str],
+    tiles: Sequence[Image.Image],
+    picture: Tensor,
+    folder: Path,
 ) -> dict[str, Any]:
     """For the panel, with the scene's own points, which its corrections start from."""
     frames = []
@@ -114,7 +120,12 @@ def _write_frames(
         | {"visible": source.name in visible}
         for source in scene.sources
     ]
-    return {"frames": frames, "sources": sources, "aspect": scene.clip.width / scene.clip.height}
+    return {
+        "frames": frames,
+        "sources": sources,
+        "aspect": scene.clip.width / scene.clip.height,
+        "picture": checksum({"first": picture[0].cpu()})[:16],  # tells when clicks are of another
+    }
 
 
 class _Plan:
@@ -145,6 +156,19 @@ class _Plan:
                     "and clip, and a positive point needs either tracker. A `box` or a MASK will "
                     "always do."
                 )
+        if self._sam2 and self._clues and not self._sam3:
+            check_loadable(self._sam2)
+
+    @property
+    def unused_clicks(self) -> list[str]:
+        """Notices. Only a tracker reads clicks, and only for a source that has no MASK."""
+        tracked = self._clues if self._sam2 or self._sam3 else ()
+        return [
+            f"Source {source.name!r}: its clicks are not used, since it "
+            + ("has a MASK." if source.name in self._given else "has no tracker. Choose a sam2.")
+            for source in self.scene.sources
+            if source.points and source.name not in tracked
+        ]
 
     def masks(self, frames: Tensor) -> dict[str, Tensor]:
         clues = list(self._clues.values())

@@ -3,9 +3,29 @@
 import io
 import json
 import struct
+import subprocess
+from pathlib import Path
+from shutil import which
 
 import av
 import numpy as np
+import pytest
+
+FAULTS = Path(__file__).with_name("faults")  # files as cameras, recorders and editors write them
+
+
+def ffmpeg(*arguments, program="ffmpeg"):
+    """Its standard output."""
+    if not which(program):
+        pytest.skip(f"no {program} on the path")
+    command = [program, "-v", "error", *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, check=True).stdout
+
+
+def probe(path):
+    """Each stream, as ffprobe describes it."""
+    answer = ffmpeg("-count_frames", "-show_streams", "-of", "json", path, program="ffprobe")
+    return json.loads(answer)["streams"]
 
 
 def read_wav(path):

@@ -6,7 +6,8 @@ import math
 import numpy as np
 import torch
 
-from stemweave.core.stems.stems import RATE, Stems
+from stemweave.core.stems.channels import RATE
+from stemweave.core.stems.stems import Stems
 from stemweave.nodes.host import folders
 from stemweave.nodes.mixer import StemMixer
 from stemweave.nodes.stems import SaveStems

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from stemweave.core.documents import parse_document, read_text, validate
 from stemweave.core.errors import StemweaveError
+from stemweave.core.scene.prompts import recipe_of
 from stemweave.core.scene.reading import parse_scene, read_scene
 from stemweave.core.soundwich.edits import Edit, apply_edit
 from stemweave.core.soundwich.retime import retime
@@ -119,7 +120,7 @@ def test_stems_and_recipes_are_imported(data):
     data["stems"][1] |= {"sam_point_frame": 8, "activation_strength": 0.3, "notes": "free text"}
     scene = imported(data)
     barks = scene.sources[1]
-    assert scene.recipe(barks).model_dump() == same | {
+    assert recipe_of(scene, barks).model_dump() == same | {
         "prompt": "p",
         "fps": 30,
         "model": "distilled",

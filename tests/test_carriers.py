@@ -7,7 +7,7 @@ import comfy.sd
 import folder_paths
 import pytest
 import torch
-from safetensors import safe_open
+from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save_file
 
 from stemweave.core.errors import StemweaveError
@@ -19,7 +19,7 @@ from stemweave.core.soundwich.carrier_files import (
 )
 from stemweave.core.soundwich.carriers import Carrier, Carriers
 from stemweave.core.soundwich.stages import INTEGRATION
-from stemweave.nodes.carriers import LoadCarriers, SaveCarriers
+from stemweave.nodes.carriers import CarrierCapture, LoadCarriers, SaveCarriers
 from stemweave.nodes.host import folders
 from stemweave.nodes.host.weights import identify
 from stemweave.nodes.mechanisms import CarrierReplay, SceneGather
@@ -28,6 +28,7 @@ from stemweave.tests.graph import (
     capture,
     clear_carrier_cache,
     empty_latent,
+    encode,
     guider_of,
     load_model,
     sample,
@@ -37,6 +38,7 @@ from stemweave.tests.graph import (
 )
 from stemweave.tests.host import ROOT
 from stemweave.tests.rehearsal import stand_ins
+from stemweave.tests.rehearsal.packs.stand_in_nodes import TextEncoder
 from stemweave.tests.rehearsal.stage import rehearsal_graph, shrunk, stand_in_server
 from stemweave.tests.rehearsal.stand_ins import DEV, DISTILLED
 
@@ -94,6 +96,27 @@ def test_other_weights_loras_steps_or_recipes_record_again(models, scene):
     assert recorded(with_lora(load_model(DEV)), scene) == 0
     assert recorded(model, scene, torch.tensor([1.0, 0.5, 0.0])) == 3
     assert recorded(model, small_scene(carriers={"dog": {"prompt": "a wolf"}})) == 1
+
+
+def test_another_text_encoder_records_again(model, scene):
+    class WithLora(TextEncoder):
+        def encode_from_tokens_scheduled(self, text):
+            return super().encode_from_tokens_scheduled(text.upper())
+
+    assert [recorded(model, scene), recorded(model, scene)] == [3, 0]
+    output = CarrierCapture.execute(model, SIGMAS, encode(scene, WithLora())[0], "Stem Formation")
+    assert "Carriers recorded: 3." in output.ui["text"][0]
+
+
+def test_a_full_disk_costs_the_cache_and_not_the_job(model, scene, monkeypatch, tmp_path):
+    def full(*_):
+        raise SafetensorError("No space left on device")
+
+    monkeypatch.setattr("safetensors.torch.save_file", full)
+    output = capture(model, scene, SIGMAS)
+    assert "cache cannot be written" in output.ui["text"][1]
+    with pytest.raises(StemweaveError, match=r"cannot be saved in .*: No space left"):
+        save_carriers(output[0], tmp_path / "a.safetensors")
 
 
 def test_weights_are_known_by_content_and_loras(model, float_file, tmp_path):

@@ -14,6 +14,7 @@ from torch.utils._pytree import tree_leaves
 from stemweave.benchmarks import arithmetic, blocks, ltx
 from stemweave.benchmarks.baseline import Baseline
 from stemweave.benchmarks.steps import stage_step
+from stemweave.core.errors import StemweaveError
 from stemweave.core.scene.method import Formation, Integration
 from stemweave.core.soundwich.ltx_config import BLOCKS
 from stemweave.core.soundwich.stages import INTEGRATION, Stage
@@ -192,6 +193,19 @@ def test_running_out_of_memory_halves_the_group_until_nothing_is_left_to_try(mod
     assert videos == [4, 2, 2, 2, 2]
     room = 0
     with pytest.raises(torch.OutOfMemoryError):
+        sample(guider, empty_latent(scene), SIGMAS)
+
+
+def test_easycache_is_refused_once_the_passes_are_split(model, scene):
+    from comfy_extras.nodes_easycache import EasyCacheNode
+
+    def small_card(_, inputs):
+        if len(inputs[0]) > 2:
+            raise RuntimeError("aimdo memory compile error")
+
+    guider = guider_of(EasyCacheNode.execute(model, 0.2, 0.15, 0.95, False)[0], scene)
+    model.model.diffusion_model.transformer_blocks[1].attn1.register_forward_pre_hook(small_card)
+    with pytest.raises(StemweaveError, match="Remove EasyCache"):
         sample(guider, empty_latent(scene), SIGMAS)
 
 

@@ -1,7 +1,6 @@
 """What Save Stems writes for editors, as other people's readers see it."""
 
 import io
-import json
 import shutil
 import signal
 import subprocess
@@ -23,7 +22,7 @@ from stemweave.core.stems.timecode import parse_timecode
 from stemweave.nodes.stems import SaveStems
 from stemweave.tests.graph import small_scene
 from stemweave.tests.host import posix_only
-from stemweave.tests.media import clip_file, read_render, read_video
+from stemweave.tests.media import clip_file, probe, read_render, read_video
 from stemweave.tests.stems import save, stems_of, tone
 
 NAMES = ["clerk", "雨 & <rain>", "band"]
@@ -40,13 +39,6 @@ def shot(fps=25, frames=50):
     sounds = {name: tone(200 * n, seconds=2, level=0.2) for n, name in enumerate(NAMES, start=1)}
     stems = stems_of(small_scene(picture=picture, sources=sources), **sounds)
     return replace(stems, frames=torch.tensor([0.8, 0.3, 0.1]).expand(frames, 64, 96, 3))
-
-
-def probe(path):
-    if not shutil.which("ffprobe"):
-        pytest.skip("no ffprobe on the path")
-    command = ["ffprobe", "-v", "error", "-count_frames", "-show_streams", "-of", "json", path]
-    return json.loads(subprocess.run(command, capture_output=True, check=True).stdout)["streams"]
 
 
 @pytest.mark.parametrize(
@@ -147,6 +139,23 @@ def test_sound_alone_has_a_timeline_and_no_prores():
         ("", "Soft piano music", "music"),
         ("", "birds singing", "effects"),
         ("", "rain on a bandstand", "effects"),
+        ("", "a man shouts", "dialogue"),
+        ("", "a woman whispers to her son", "dialogue"),
+        ("", "a man says 'Hello'", "dialogue"),
+        ("", 'a singer says "Thank you"', "dialogue"),
+        ("", 'a singer performs "Row your boat"', "music"),
+        ("", 'a song called "Moon River"', "music"),
+        ("", "drums", "music"),
+        ("", "a choir", "music"),
+        ("", "rain drums on a tin roof", "effects"),
+        ("", "an answering machine beeps", "effects"),
+        ("", "a wolf calls", "effects"),
+        ("", "typing on a keyboard", "effects"),
+        ("", 'a stray " mark, and a piano', "music"),
+        ("", "Words.\n<speech>Hello</speech>", "dialogue"),
+        ("child_speech", "x", "dialogue"),
+        ("music", "x", "music"),
+        ("crowd", "x", "effects"),
     ],
 )
 def test_a_sources_submix(kind, prompt, bus):
@@ -174,7 +183,7 @@ def test_a_bad_timecode_is_named(timecode, fps, message):
 
 
 STOPPED_EXPORT = """
-import os, resource, signal, sys, torch
+import resource, shutil, signal, sys, torch
 from dataclasses import replace
 from pathlib import Path
 from stemweave.core.errors import StemweaveError
@@ -193,7 +202,11 @@ resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
 for size in (100, *(size - short for size in sizes for short in (20_000, 1))):
     resource.setrlimit(resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
     try:
-        export(stems, out, delivery)
+        folder, manifest = export(stems, out, delivery)
+        assert {"mix.wav", "stems/a.wav"} < set(manifest["files"])
+        assert not (folder / "prores.mov").exists()
+        print(*manifest["warnings"], flush=True)
+        shutil.rmtree(folder)
     except StemweaveError as error:
         print(error, flush=True)
 signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
@@ -202,12 +215,16 @@ export(stems, out, delivery)
 
 
 @posix_only
-def test_a_full_disk_or_a_kill_leaves_no_manifest_and_harms_no_earlier_render(tmp_path):
+def test_a_full_disk_keeps_any_whole_sound_and_a_kill_harms_no_earlier_render(
+    tmp_path,
+):
     """The system refuses writes in the middle and at the end of each file, and at last kills."""
     command = [sys.executable, "-P", "-c", STOPPED_EXPORT, tmp_path]
     result = subprocess.run(command, capture_output=True, text=True)
     assert result.returncode == -signal.SIGXFSZ, result.stderr
-    assert result.stdout.count("File too large. Nothing was kept.") == 7, result.stdout
+    assert result.stdout.count("File too large. Nothing was kept.") == 3, result.stdout
+    assert result.stdout.count("The video is missing, since it could not be saved: File too") == 2
+    assert result.stdout.count("The ProRes file is missing") == 4
     assert sorted(folder.name for folder in tmp_path.iterdir()) == ["scene", "scene_2"]
     (path,) = tmp_path.rglob("manifest.json")
     _, stems, mix = read_render(path)

@@ -71,7 +71,7 @@ def test_a_scene_at_all_its_limits_is_read():
 
 
 def test_audio_is_refused_once_it_passes_its_limit(tmp_path):
-    wavfile.write(tmp_path / "long.wav", 8000, tone(440, 61, 8000))
-    assert read_audio(tmp_path / "long.wav", 8000, minutes=2).shape == (2, 61 * 8000)
-    with pytest.raises(StemweaveError, match="longer than 1 minutes"):
-        read_audio(tmp_path / "long.wav", 8000, minutes=1)
+    wavfile.write(tmp_path / "long.wav", 100, tone(10, 120 * 60 + 1, 100))
+    assert read_audio(tmp_path / "long.wav", 100, seconds=60).shape[1] < 120 * 100
+    with pytest.raises(StemweaveError, match="longer than 120 minutes"):
+        read_audio(tmp_path / "long.wav", 100)

@@ -1,5 +1,8 @@
 """Wrong wiring is refused before sampling, and other packs either act or are named."""
 
+import subprocess
+import sys
+
 import comfy.model_management
 import comfy.ops
 import comfy.samplers
@@ -7,11 +10,14 @@ import comfy.sd
 import pytest
 import torch
 from comfy.ldm.lightricks.model import LTXVModel
+from comfy.ldm.modules.attention import optimized_attention
 from comfy.patcher_extension import WrappersMP
 
 from stemweave.core.errors import StemweaveError
+from stemweave.core.soundwich.groups import Group
 from stemweave.core.soundwich.stages import FORMATION, INTEGRATION
-from stemweave.nodes.host.values import pair
+from stemweave.nodes.host.attention import attend
+from stemweave.nodes.host.values import pair, scene_video
 from stemweave.nodes.mechanisms import EntityRouter, SceneBroadcast, SceneGather
 from stemweave.nodes.sampling import SceneSigmas, StemGuider
 from stemweave.tests.graph import (
@@ -288,3 +294,44 @@ def test_a_keyword_that_the_host_adds_is_passed_on(model, scene, monkeypatch):
     latent, euler = empty_latent(scene)["samples"], comfy.samplers.ksampler("euler")
     guider_of(model, scene).sample(latent + 1, latent, euler, SIGMAS, novel="kept")
     assert seen == ["kept"]
+
+
+def test_attention_that_is_given_its_heads_apart_has_the_same_result():
+    q, k, v = torch.randn(3, 1, 6, 8)
+    groups = [Group(slice(0, 2), slice(3, 6)), Group(slice(2, 6), slice(0, 3))]
+
+    def flat(x, context, transformer_options):
+        return optimized_attention(q, k, v, 2, transformer_options=transformer_options)
+
+    def by_head(x, context, transformer_options):
+        apart = (each.unflatten(2, (2, 4)).transpose(1, 2) for each in (q, k, v))
+        forms = {"skip_reshape": True, "skip_output_reshape": True}
+        attended = optimized_attention(*apart, 2, **forms, transformer_options=transformer_options)
+        return attended.transpose(1, 2).flatten(2)
+
+    assert torch.equal(attend(by_head, q, k, groups, {}), attend(flat, q, k, groups, {}))
+
+
+def test_an_audio_latent_is_not_called_video(scene):
+    audio = empty_latent(scene)["samples"].unbind()[1]
+    with pytest.raises(StemweaveError, match="holds only audio"):
+        scene_video(audio, scene, guided=False)
+
+
+WITHOUT_A_MODULE = """
+import asyncio, sys, stemweave
+from stemweave.tests.host import import_host
+import_host(sys.argv[1])
+import comfy.sd, comfy_api.latest
+sys.modules[sys.argv[2]] = None
+print(len(asyncio.run(asyncio.run(stemweave.comfy_entrypoint()).get_node_list())))
+"""
+
+
+def test_a_part_that_the_host_lacks_costs_only_the_nodes_that_need_it(nodes, tmp_path):
+    def loaded_without(module):
+        command = [sys.executable, "-P", "-c", WITHOUT_A_MODULE, tmp_path, module]
+        return int(subprocess.run(command, capture_output=True, check=True).stdout.split()[-1])
+
+    assert loaded_without("comfy.model_prefetch") == len(nodes)
+    assert 0 < loaded_without("comfy.conds") < len(nodes)

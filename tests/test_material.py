@@ -15,8 +15,9 @@ from scipy.io import wavfile
 from stemweave.core.errors import StemweaveError
 from stemweave.core.soundwich.gates import gate, token_times
 from stemweave.core.soundwich.recordings import recordings
-from stemweave.core.stems.footage import read_footage, write_with_sound
+from stemweave.core.stems.footage import read_footage
 from stemweave.core.stems.material import as_heard
+from stemweave.core.stems.remux import write_with_sound
 from stemweave.core.stems.timecode import parse_timecode
 from stemweave.nodes.host import folders
 from stemweave.nodes.host.material import footage_of, material_of
@@ -86,7 +87,7 @@ def test_an_audio_input_is_a_recording_too_and_an_overrun_is_named(vae):
     audio = {"recording0": {"waveform": sound, "sample_rate": 48_000}}
     output = EmptySceneLatent.execute(scene, vae, recordings=audio, recording_names="rain")
     assert torch.equal(material_of(output[0]).recordings["rain"], sound[0, :, :48_000])
-    assert "runs to 1.25 s" in output.ui["text"][0]
+    assert "outlasts the scene" in output.ui["text"][0]
     with pytest.raises(StemweaveError, match="recording_names"):
         EmptySceneLatent.execute(scene, vae, recordings=audio)
 
@@ -132,7 +133,8 @@ def test_a_clip_of_any_size_and_rate_is_delivered_packet_for_packet(
     tmp_path, codec, size, fps, name
 ):
     footage = clip_file(size, 12, fps, codec)
-    clip, frames = read_footage(footage)
+    read = read_footage(footage)
+    clip, frames = read.clip, read.frames
     assert (clip.frames, clip.fps) == (12, fps)
     assert clip.width / clip.height == pytest.approx(size[0] / size[1], rel=0.01)
     canvas = clip.padded().halved()
@@ -150,9 +152,9 @@ def test_a_clip_of_any_size_and_rate_is_delivered_packet_for_packet(
 def test_a_long_clip_is_refused_and_a_trimmed_one_is_taken_as_trimmed():
     long = clip_file((32, 32), 42, Fraction(2))
     with pytest.raises(StemweaveError, match=r"21\.0 s long. One run takes up to 20 s"):
-        footage_of(InputImpl.VideoFromFile(io.BytesIO(long)))
+        read_footage(footage_of(InputImpl.VideoFromFile(io.BytesIO(long))))
     trimmed = InputImpl.VideoFromFile(io.BytesIO(long), start_time=1, duration=3)
-    assert read_footage(footage_of(trimmed))[0].frames == 6
+    assert read_footage(footage_of(trimmed)).clip.frames == 6
     with pytest.raises(StemweaveError, match="cannot be read"):
         read_footage(b"not a clip")
 

@@ -8,9 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from stemweave.core.soundwich.tracking import parse_corrections
+from stemweave.core.stems.channels import RATE
 from stemweave.core.stems.loudness import decibels, integrated_lufs, true_peak
-from stemweave.core.stems.stems import RATE
-from stemweave.nodes.sockets import names_in
+from stemweave.core.wiring import names_in
 from stemweave.tests.graph import small_scene
 from stemweave.tests.media import read_render, read_wav
 from stemweave.tests.stems import bursts, mixed, save, stems_of, tone
@@ -155,3 +155,28 @@ def test_overrides_and_lists_of_names_find_a_source_whose_accents_are_stored_apa
     stems = stems_of(scene, **{scene.names[0]: tone()})
     assert not mixed(stems, {name: {"mute": True}})[0].mix.any()
     assert (*parse_corrections(f"{name}: {{visible: a bar}}"), *names_in(name)) == 2 * scene.names
+
+
+def peaks_of(stems):
+    return [float(stem.waveform.abs().max()) for stem in stems.stems]
+
+
+@pytest.mark.parametrize("level", [True, False])
+def test_a_second_mixer_keeps_the_first_ones_balance(level):
+    first = mixed(stems_of(a=tone(level=0.3)), {"a": {"gain": 0.3}}, level=level)[0]
+    assert peaks_of(mixed(first)[0]) == peaks_of(first)
+
+
+@pytest.mark.parametrize("shape", [(1, 2, -1), (2, -1), (-1,)])
+def test_audio_inputs_keep_their_own_balance_with_or_without_a_batch_axis(shape):
+    audio = {
+        f"audio{n}": {"waveform": tone(level=level).expand(shape), "sample_rate": 48_000}
+        for n, level in enumerate([0.5, 0.05])
+    }
+    assert peaks_of(mixed(None, audio=audio)[0]) == pytest.approx([0.5, 0.05], rel=1e-3)
+
+
+def test_beside_a_recording_a_gain_is_a_share_of_that_recordings_level():
+    stems = stems_of().add("rain", tone(200, level=0.6)[None], 48_000, gain=0.4)
+    stems = stems.add_recording("voice", tone(level=0.2).expand(2, -1), 1)
+    assert peaks_of(mixed(stems)[0]) == pytest.approx([0.08, 0.2], rel=1e-3)

@@ -2,23 +2,27 @@
 
 import json
 import re
+import shutil
 import signal
 import subprocess
 import sys
 import time
 from contextlib import contextmanager
+from fractions import Fraction
 
 import numpy as np
 import pytest
 import torch
+from PIL import Image
 from scipy.io import wavfile
 
 from stemweave.benchmarks import batch
+from stemweave.cli import server as servers
 from stemweave.cli.workflows import inputs_of, shipped
 from stemweave.core.soundwich.takes import load_take
 from stemweave.tests.graph import small_scene
 from stemweave.tests.host import ROOT, posix_only
-from stemweave.tests.media import read_render, read_video
+from stemweave.tests.media import FAULTS, clip_file, read_render, read_video
 from stemweave.tests.rehearsal import stand_ins
 from stemweave.tests.rehearsal.stage import rehearsal_graph, stand_in_server
 from stemweave.tests.sonicweave.parts import tone
@@ -165,17 +169,19 @@ def test_a_killed_servers_work_goes_to_the_other_and_all_is_delivered_once(serve
 
 
 def test_only_what_is_changed_or_incomplete_is_rendered_again(server, write, tmp_path):
-    wavfile.write(tmp_path / "line 1.wav", 48_000, tone(440, 0.3, 48_000))
-    scenes = {name: sound() for name in ("same", "changed", "damaged")}
-    scenes["recorded"] = sound(recording="..\\line 1.wav")
+    (tmp_path / "scenes/takes").mkdir()
+    wavfile.write(tmp_path / "scenes/takes/line 1.wav", 48_000, tone(440, 0.3, 48_000))
+    scenes = {name: sound() for name in ("same", "changed", "damaged", "emptied")}
+    scenes["recorded"] = sound(recording="takes\\line 1.wav")
     for name, scene in scenes.items():
         write(name, scene)
     assert run(*STARTER, "--server", server.url).returncode == 0
     write("changed", sound(seed=2))
     (tmp_path / "out/damaged/stems/a.wav").unlink()
-    wavfile.write(tmp_path / "line 1.wav", 48_000, tone(880, 0.3, 48_000))
-    assert "1 unchanged, 3 rendered." in run(*STARTER, "--server", server.url).stderr
-    assert delivered(tmp_path) == sorted([*scenes, "changed_2", "damaged_2", "recorded_2"])
+    (tmp_path / "out/emptied/mix.wav").write_bytes(b"")
+    wavfile.write(tmp_path / "scenes/takes/line 1.wav", 48_000, tone(880, 0.3, 48_000))
+    assert "1 unchanged, 4 rendered." in run(*STARTER, "--server", server.url).stderr
+    assert delivered(tmp_path) == sorted([*scenes, *(f"{n}_2" for n in scenes if n != "same")])
 
 
 def test_every_fault_is_reported_and_a_failed_scene_stops_no_other(server, write, tmp_path):
@@ -213,6 +219,105 @@ def test_a_users_own_workflow_runs_whole(server, write, tmp_path):
 
     result = run(*RENDER, "--server", server.url, "--workflow", ROOT / "workflows/foley.json")
     assert (result.returncode, "Export (API)" in result.stderr) == (2, True)
+
+
+def test_a_batch_of_stills_and_clips_needs_no_workflow_and_notices_a_replaced_file(
+    server, write, tmp_path
+):
+    shutil.copy(FAULTS / "with_sound_and_gps.mp4", tmp_path / "scenes/street.mp4")
+    (tmp_path / "scenes/strip.mp4").write_bytes(clip_file((640, 32), 12, Fraction(16)))
+    Image.new("RGB", (300, 600), "red").save(tmp_path / "scenes/door.png")
+    plain = {"sources": [{"name": "a", "prompt": "steps"}], "method": {"sigmas": {"steps": 1}}}
+    write("street", plain | {"picture": {"prompt": "x", "clip": "street.mp4"}})
+    write("strip", plain | {"picture": {"prompt": "x", "clip": "strip.mp4"}})
+    write("door", plain | {"seconds": 0.4, "picture": {"prompt": "x", "image": "door.png"}})
+    server.request("/history", {"clear": True})
+    assert (result := run(*REHEARSE, "--server", server.url)).returncode == 0, result.stderr
+    jobs = [job["prompt"][2].values() for job in server.request("/history").values()]
+    encodes = [any(n["class_type"] == "StandInTextEncoder" for n in job) for job in jobs]
+    assert encodes == [True] * 3 + [False] * 4
+    shapes = {
+        name: read_video(tmp_path / f"out/{name}/video.mp4")[0].shape
+        for name in delivered(tmp_path)
+    }
+    assert shapes == {
+        "street": (50, 90, 160, 3),
+        "strip": (12, 32, 640, 3),
+        "door": (10, 192, 96, 3),
+    }
+    for file in filter(lambda path: path.is_file(), tmp_path.glob("out/street/**/*")):
+        assert b"48.8584" not in file.read_bytes() and b"loci" not in file.read_bytes()
+
+    Image.new("RGB", (300, 600), "blue").save(tmp_path / "scenes/door.png")
+    assert "2 unchanged, 1 rendered." in run(*REHEARSE, "--server", server.url).stderr
+    takes = [load_take(tmp_path / f"out/{name}/take.safetensors") for name in ("door", "door_2")]
+    assert not torch.equal(*(take.integration[0][:, :, 0] for take in takes))
+
+
+def test_a_file_that_the_workflow_loads_is_noticed_when_it_is_replaced(
+    server, base, write, tmp_path
+):
+    workflow = shipped("layered_scene")
+    workflow["bed"] = {"class_type": "LoadAudio", "inputs": {"audio": "bed.wav"}}
+    inputs_of(workflow, "StemweaveStemMixer")["audio.audio0"] = ["bed", 0]
+    (tmp_path / "own.json").write_text(json.dumps(workflow))
+    write("a", sound())
+    for hertz, outcome in [(440, "1 rendered."), (440, "1 unchanged."), (880, "1 rendered.")]:
+        wavfile.write(base / "input/bed.wav", 48_000, tone(hertz, 0.5, 48_000))
+        assert outcome in run(*RENDER, "--server", server.url, "--workflow", "own.json").stderr
+
+
+def test_a_file_outside_the_scenes_folder_is_sent_only_with_consent(server, write, tmp_path):
+    wavfile.write(tmp_path / "private.wav", 48_000, tone(440, 0.3, 48_000))
+    write("a", sound(recording=str(tmp_path / "private.wav")))
+    write("b", sound(recording="../private.wav", name="\x1b[2Jb"))
+    refused = run(*STARTER, "--server", server.url)
+    assert (refused.returncode, delivered(tmp_path)) == (2, [])
+    assert refused.stderr.count("outside the scene's folder") == 4  # each again in the summary
+    allowed = run(*STARTER, "--server", server.url, "--allow-outside-files")
+    assert (allowed.returncode, delivered(tmp_path)) == (0, ["a", "b"])
+    assert "\x1b" not in refused.stderr + allowed.stderr
+
+
+def test_the_take_of_a_job_that_fails_after_sampling_is_kept(server, write, tmp_path):
+    workflow = shipped("video_with_stems")
+    workflow["bed"] = {
+        "class_type": "EmptyAudio",
+        "inputs": {"duration": 0, "sample_rate": 8000, "channels": 1},
+    }
+    inputs_of(workflow, "StemweaveStemMixer")["audio.audio0"] = ["bed", 0]
+    (tmp_path / "own.json").write_text(json.dumps(workflow))
+    write("a", video("a"))
+    result = run(*REHEARSE, "--server", server.url, "--workflow", "own.json")
+    (take,) = tmp_path.glob("out/*.safetensors")
+    assert (result.returncode, f"Its take is kept as out/{take.name}" in result.stderr) == (1, True)
+    assert load_take(take).integration
+
+
+def test_a_server_that_restarts_is_waited_for(write, tmp_path):
+    for seed in range(4):
+        write(f"shot{seed}", sound(seed) | {"seconds": 8})
+    with (
+        stand_in_server(tmp_path / "base", tmp_path / "base/out") as first,
+        running(*STARTER, "--server", first.url) as process,
+    ):
+        until(lambda: delivered(tmp_path))
+        first.process.kill()
+        first.process.wait()
+        with subprocess.Popen(first.process.args, stderr=subprocess.DEVNULL) as second:
+            try:
+                _, said = process.communicate(timeout=300)
+            finally:
+                second.kill()
+    assert (process.returncode, f"Waiting for {first.url}" in said) == (0, True), said
+    assert delivered(tmp_path) == [f"shot{seed}" for seed in range(4)]
+
+
+def test_a_later_host_is_started_with_its_own_name_for_offline(tmp_path):
+    (tmp_path / "comfy").mkdir()
+    (tmp_path / "comfy/cli_args.py").write_text('parser.add_argument("--offline")')
+    command = servers.command(tmp_path, tmp_path / "base", {})
+    assert ("--offline" in command, "--disable-api-nodes" in command) == (True, False)
 
 
 @pytest.mark.parametrize("ours_runs", [True, False])

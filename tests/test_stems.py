@@ -10,7 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stemweave.core.errors import StemweaveError
-from stemweave.core.stems.stems import RATE, Stems
+from stemweave.core.stems.channels import RATE
+from stemweave.core.stems.stems import Stems
 from stemweave.nodes.host import folders
 from stemweave.nodes.mixer import StemMixer
 from stemweave.nodes.stems import DecodeStems
@@ -68,6 +69,11 @@ def test_each_stem_is_its_own_lane_as_the_stock_node_decodes_it(audio_vae, scene
     assert stock["sample_rate"] == RATE
     (expected,) = stock["waveform"]
     assert torch.equal(stems.named("bell").waveform[:, : expected.shape[1]], expected)
+
+
+def test_a_stem_sounds_to_its_last_sample(audio_vae, scene):
+    stem = DecodeStems.execute(full_size_latent(scene), audio_vae, scene)[0].stems[0].waveform
+    assert stem[:, -240:].std() > 0.3 * stem.std()
 
 
 def test_a_non_finite_stem_is_named_and_the_others_are_saved(audio_vae, scene):

@@ -73,15 +73,15 @@ def test_a_take_opens_whole_and_is_never_written_over(take, tmp_path):
 def test_a_take_from_a_killed_process_is_whole_or_absent(take, tmp_path):
     first = save_take(replace(take, material=Material(footage=bytes(30_000_000))), tmp_path)
     code = (
-        "import sys, itertools, dataclasses, pathlib\n"
+        "import sys, dataclasses, pathlib\n"
         "from stemweave.core.soundwich.takes import load_take, save_take\n"
         "path = pathlib.Path(sys.argv[1]); take = load_take(path)\n"
-        "for n in itertools.count():\n"
+        "for n in range(30):\n"
         "    save_take(dataclasses.replace(take, seeds={'n': n}), path.parent)"
     )
     with subprocess.Popen([sys.executable, "-c", code, first]) as process:
         while len(list(tmp_path.glob("*.safetensors"))) < 2 or not list(
-            tmp_path.glob(".*.partial")
+            tmp_path.glob(".partial-*/*")
         ):
             assert process.poll() is None
             time.sleep(0.001)

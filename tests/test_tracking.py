@@ -137,3 +137,10 @@ def test_sam_3_starts_afresh_at_each_click_and_works_back_from_the_first():
     }
     masks = Scripted(None, None, 0.5).track(torch.zeros(7, 20, 20, 3), Clue("dog", None, 0, clicks))
     assert masks[:, 0].int().argmax(dim=1).tolist() == [2, 2, 2, 2, 16, 16, 16]
+
+
+def test_clicks_that_no_tracker_reads_are_named():
+    overrides = '{"dog": {"points": [{"x": 0.1, "y": 0.1}]}}'
+    frames = torch.rand(25, 32, 64, 3)
+    output = TrackEntities.execute(frames, scene=small_scene(), sam2="none", overrides=overrides)
+    assert "'dog': its clicks are not used, since it has no tracker" in output.ui["text"][0]

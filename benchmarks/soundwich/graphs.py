@@ -4,7 +4,16 @@ from copy import deepcopy
 from typing import Any
 
 from ...cli.orders import with_scene
-from ...cli.workflows import Graph, inputs_of, keys_of, nodes_of, relink, shipped
+from ...cli.workflows import (
+    VIDEO_STARTER_LOADER,
+    Graph,
+    inputs_of,
+    keys_of,
+    nodes_of,
+    on_video_starter,
+    relink,
+    shipped,
+)
 from ...core.scene.reading import scene_from_data
 from ...core.scene.scene import Scene
 from ...core.soundwich.stages import FORMATION
@@ -17,21 +26,6 @@ MECHANISMS = {  # the first two follow the full method, so that its Stem Formati
 }
 METHOD_ROWS = ("full", *MECHANISMS, "draft", "short_feather", "plain_lanes", "stock")
 SHORT_FEATHER = 0.05  # seconds, in place of the paper's 0.2
-_STARTER = "StemweaveVideoStarterLoader"
-
-
-def on_video_starter(workflow: str) -> Graph:
-    """Any LTX-2.5 workflow, with the one loader in place of the others, and no tracker."""
-    graph = shipped(workflow)
-    outputs = {"UNETLoader": 0, "CLIPLoader": 1, "VAELoader": 2, "LatentUpscaleModelLoader": 4}
-    for key in [key for key, node in graph.items() if node["class_type"] in outputs]:
-        loader = graph.pop(key)
-        is_audio_vae = "audio" in loader["inputs"].get("vae_name", "")
-        relink(graph, [key, 0], ["starter", 3 if is_audio_vae else outputs[loader["class_type"]]])
-    graph["starter"] = {"class_type": _STARTER, "inputs": {"weights": "float"}}
-    for tracker in nodes_of(graph, "StemweaveTrackEntities"):
-        tracker["inputs"]["sam2"] = "none"
-    return graph
 
 
 def bypassed(graph: Graph, *class_types: str) -> Graph:
@@ -77,25 +71,18 @@ def _stock(workflow: Graph, scene: Scene, joint_prompt: str) -> Graph:
 
 def in_int8(workflow: Graph) -> Graph:
     graph = deepcopy(workflow)
-    inputs_of(graph, _STARTER)["weights"] = "int8 convrot"
+    inputs_of(graph, VIDEO_STARTER_LOADER)["weights"] = "int8 convrot"
     return graph
 
 
 def foley_graph(scene: Scene, clip: str) -> Graph:
-    graph = with_scene(on_video_starter("foley"), scene)
-    inputs_of(graph, "LoadVideo")["file"] = clip
-    return graph
+    picture = scene.resolved()["picture"] | {"clip": clip}
+    return with_scene(on_video_starter("foley"), changed(scene, picture=picture))
 
 
 def still_graph(scene: Scene, image: str) -> Graph:
-    """`dialogue_from_a_still`, without its recorded line."""
-    graph = with_scene(on_video_starter("dialogue_from_a_still"), scene)
-    inputs_of(graph, "LoadImage")["image"] = image
-    del graph[keys_of(graph, "LoadAudio")[0]]
-    latent = inputs_of(graph, "StemweaveEmptySceneLatent")
-    del latent["recordings.recording0"]
-    latent["recording_names"] = ""
-    return graph
+    picture = scene.resolved()["picture"] | {"image": image}
+    return with_scene(shipped("video_starter"), changed(scene, picture=picture))
 
 
 def edit_graph(take: str, edit: str, picture: str) -> Graph:

@@ -16,7 +16,7 @@ from ...core.scene.reading import scene_from_data
 from ...core.scene.scene import Scene
 from ...core.stems.activity import Span, overlap
 from ...core.stems.audio import quantise, write_wav
-from ...core.stems.stems import to_stereo
+from ...core.stems.channels import to_stereo
 from ...core.stems.timecode import parse_timecode
 from ...core.stems.video import as_frames, write_mp4
 from ...starter.video.painting import paint

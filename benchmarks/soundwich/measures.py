@@ -19,9 +19,10 @@ from ...core.miniature.vocabulary import SOUNDS, parse
 from ...core.scene.scene import Scene, Source
 from ...core.stems.activity import active_spans
 from ...core.stems.audio import read_audio
+from ...core.stems.channels import RATE, to_stereo
 from ...core.stems.checks import check
 from ...core.stems.manifest import read_manifest
-from ...core.stems.stems import RATE, Stems, to_stereo
+from ...core.stems.stems import Stems
 from ...starter import VIDEO_WEIGHTS, synthesis
 from ...starter.video.painting import PAPERS
 from ...starter.video.soundtrack import LEVEL, glow, synthesised

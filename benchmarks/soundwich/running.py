@@ -8,10 +8,10 @@ from typing import Any
 
 from tqdm import tqdm
 
-from ...cli.client import Client, ServerUnusable, listed
-from ...cli.deliveries import deliver
+from ...cli.client import Client, ServerUnusable
+from ...cli.deliveries import deliver, last_take
 from ...cli.orders import Order
-from ...cli.workflows import nodes_of
+from ...cli.workflows import drop_players
 from ...core.errors import StemweaveError
 from ...core.files import write_atomically
 from .measures import Measures, Render
@@ -64,14 +64,11 @@ class Bench:
         for name, write in trial.uploads.items():
             write(result.with_name(name))
             await client.upload(result.with_name(name), name)
-        for mixer in nodes_of(trial.graph, "StemweaveStemMixer"):
-            mixer["inputs"]["player"] = False
+        drop_players(trial.graph)
         try:
             history = await client.run(trial.graph)
-            delivered = await deliver(
-                Order(row, row, trial.graph, {}), history, client, result.parent
-            )
+            delivered = await deliver(Order(row, row, trial.graph), history, client, result.parent)
         except StemweaveError as error:
             raise StemweaveError(f"Scene {number}, row {row}, on {client.name}: {error}") from None
         write_atomically(result, json.dumps(trial.measure(Render(delivered.path))).encode())
-        return max(listed(history, "take"), key=lambda name: "_final_" in name)
+        return last_take(history) or ""

@@ -1,9 +1,12 @@
 """What the video starter was trained on. A scene that asks for anything else is refused."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from ..errors import StemweaveError
-from ..scene.prompts import picture_prompt
+from ..scene.clip import Clip, working_size
+from ..scene.lines import spoken_prompt
+from ..scene.prompts import picture_prompt, recipe_of
 from ..scene.scene import Scene, Source
 from .vocabulary import COLOURS, PLACES, SOUNDS, parse
 
@@ -24,15 +27,23 @@ def check_prompt(text: str) -> None:
 
 
 def check_scene(scene: Scene) -> None:
-    """Negative prompts may hold any word, since the model cannot make what it does not know."""
-    faults = list(_prompt_faults(scene))
-    faults = [*_size_faults(scene), *faults, *([_ITS_WORLD] if faults else [])]
-    if faults:
+    if faults := list(scene_faults(scene)):
         raise StemweaveError("\n".join(faults))
 
 
-def _size_faults(scene: Scene) -> Iterator[str]:
-    clip, canvas = scene.clip, scene.clip.padded()
+def scene_faults(scene: Scene) -> Iterator[str]:
+    """Negative prompts may hold any word, since the model cannot make what it does not know."""
+    clip = scene.clip
+    if scene.picture.clip:  # it sees a clip at its own height
+        width, height = working_size(clip.width / clip.height, HEIGHT)
+        clip = replace(clip, width=width, height=height)
+    yield from _size_faults(clip)
+    if faults := list(_prompt_faults(scene)):
+        yield from (*faults, _ITS_WORLD)
+
+
+def _size_faults(clip: Clip) -> Iterator[str]:
+    canvas = clip.padded()
     if (canvas.width, canvas.height) != (WIDTH, HEIGHT):
         yield (
             f"picture: the video starter cannot draw {clip.width}×{clip.height}. "
@@ -61,11 +72,11 @@ def _prompt_faults(scene: Scene) -> Iterator[str]:
 def _source_faults(source: Source, scene: Scene) -> Iterator[str]:
     if source.recording:  # its prompt only describes what is given
         return
-    if faults := list(_word_faults(source.prompt)):
+    if faults := list(_word_faults(spoken_prompt(source))):
         yield from (f"prompt: {fault}" for fault in faults)
     elif not _names_a_sound(source.prompt):
         yield "prompt: it names no sound."
-    if source.kind and source.windows and not _names_a_sound(scene.recipe(source).prompt):
+    if source.kind and source.windows and not _names_a_sound(recipe_of(scene, source).prompt):
         yield f"kind: the video starter cannot make {source.kind!r}. Leave kind out."
 
 

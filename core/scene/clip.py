@@ -7,6 +7,7 @@ from fractions import Fraction
 FRAMES_PER_LATENT = 8
 PIXELS_PER_LATENT = 32
 AUDIO_TOKENS_PER_SECOND = 25
+_WORKING_PIXELS = 768 * 448
 
 
 @dataclass(frozen=True)
@@ -52,3 +53,9 @@ class Clip:
 
     def halved(self) -> "Clip":
         return replace(self, width=self.width // 2, height=self.height // 2)
+
+
+def working_size(aspect: float, height: int | None = None) -> tuple[int, int]:
+    """Width and height: at the given height, or else at the area of the paper's picture."""
+    tall = height or math.sqrt(_WORKING_PIXELS / aspect)
+    return max(4 * round(tall * aspect / 4), 32), max(4 * round(tall / 4), 32)

@@ -2,7 +2,8 @@
 
 import re
 
-from .recipes import QUOTED
+from .lines import window_lines
+from .quotations import quoted
 from .scene import Source
 
 _BRISK_WORD, _BRISK_CHARACTER = 0.3, 0.18  # seconds
@@ -17,9 +18,9 @@ def _seconds_to_say(line: str) -> float:
 def crowded_windows(source: Source) -> dict[int, str]:
     """By window. Unless each has a line of its own, the lines share all the windows."""
     lengths = [] if source.recording else [end - start for start, end in source.windows]
-    lines = source.window_texts or QUOTED.findall(source.prompt)
+    lines = window_lines(source) if any(source.window_texts) else quoted(source.prompt).lines
     if lengths and len(lines) != len(lengths):
-        lines, lengths = [" ".join(lines)], [sum(lengths)]
+        lines, lengths = (" ".join(lines),), [sum(lengths)]
     return {
         index: f"The line takes about {needed:.1f} s to say briskly, and has {length:.1f} s."
         for index, (line, length) in enumerate(zip(lines, lengths, strict=False))

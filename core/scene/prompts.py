@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from .lines import spoken_prompt
+from .recipes import PRESETS, Recipe, derived_recipe
 from .scene import Scene, Source
 
 DEFAULT_PICTURE_NEGATIVE = "blurry, low quality"
@@ -37,17 +39,25 @@ def exclusions(scene: Scene, source: Source) -> str:
     return "; ".join(squeeze(other.description) or squeeze(other.prompt) for other in others)
 
 
+def recipe_of(scene: Scene, source: Source) -> Recipe:
+    """How to record the source's activation carrier."""
+    if not source.kind:
+        return derived_recipe(spoken_prompt(source))
+    return scene.carriers.get(source.kind) or PRESETS[source.kind]
+
+
 def lane_prompts(scene: Scene) -> tuple[Prompt, ...]:
     """A prompt for each source, then one for the scene lane if there is one."""
     sound = scene.sound
     prompts = [
         Prompt(
-            joined(source.prompt, sound.prompt), joined(sound.negative, exclusions(scene, source))
+            joined(spoken_prompt(source), sound.prompt),
+            joined(sound.negative, exclusions(scene, source)),
         )
         for source in scene.sources
     ]
     if scene.has_scene_lane:
-        heard = (source.prompt for source in scene.sources if source.in_scene)
+        heard = (spoken_prompt(source) for source in scene.sources if source.in_scene)
         positive = joined(picture_prompt(scene).positive, *heard, sound.prompt)
         prompts.append(Prompt(positive, sound.negative.strip()))
     return tuple(prompts)

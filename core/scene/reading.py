@@ -10,11 +10,27 @@ from .authors import import_scene, is_authors_scene
 from .scene import Scene, Source
 
 
-def scene_from_data(data: Any, more_sources: Sequence[Source] = ()) -> Scene:
+def in_our_format(data: Any) -> Mapping[str, Any]:
+    """Not yet validated. The other files that lie beside scenes are told apart."""
     if not isinstance(data, Mapping):
         raise StemweaveError('this is not a scene. One starts like {"picture": …, "sources": […]}')
-    if is_authors_scene(data):
-        data = import_scene(data)
+    is_api_workflow = any(isinstance(v, Mapping) and "class_type" in v for v in data.values())
+    if is_api_workflow or {"nodes", "links"} <= data.keys():
+        raise StemweaveError(
+            "this is a workflow, not a scene. Export the scene from its Scene node, or give the "
+            "workflow to --workflow."
+        )
+    if {"sample_rate", "stems"} <= data.keys():
+        raise StemweaveError(
+            "this is a render's manifest, not a scene. Copy its `scene` to a file."
+        )
+    if isinstance(data.get("stems"), Mapping) and not {"visual", "sound_entities"} & data.keys():
+        raise StemweaveError("this is an edit, not a scene. Put it in the Edit Take node.")
+    return import_scene(data) if is_authors_scene(data) else data
+
+
+def scene_from_data(data: Any, more_sources: Sequence[Source] = ()) -> Scene:
+    data = in_our_format(data)
     listed = data.get("sources") or []
     if more_sources and isinstance(listed, list):
         data = {**data, "sources": [*listed, *(source.model_dump() for source in more_sources)]}

@@ -1,11 +1,11 @@
 """Recipes for carriers: the reference generations that say what sound and silence look like."""
 
-import re
 from typing import Annotated, Literal
 
 from pydantic import Field
 
 from ..documents import Record
+from .quotations import MARK, quoted
 from .values import Folded, FrameRate, Frames, GuidanceScale, Pixels, Seed, Text, Unit
 
 
@@ -83,14 +83,12 @@ _ANY_SOUND = "voices, speech, singing, music, sound effects, ambience, hum, hiss
 QUIET_FORMATION = Recipe(prompt=_STILL_AND_SILENT, negative=_ANY_SOUND, seed=101, audio_rescale=0.7)
 QUIET_INTEGRATION = Recipe(prompt=_STILL_AND_SILENT, negative=_ANY_SOUND)
 
-QUOTED = re.compile(r'"[^"]*"|“[^”]*”|«[^»]*»|「[^」]*」')
-
 
 def derived_recipe(prompt: str) -> Recipe:
     """The recipe of a source without a kind.
 
     Its quoted line gives way to a passage that fills the clip, so a new line records nothing new.
     """
-    event, lines = QUOTED.subn(_PASSAGE, " ".join(prompt.split()).rstrip("."))
-    recipe = _sound(event, others="")
-    return recipe.model_copy(update={"audio_rescale": _SPEECH_RESCALE}) if lines else recipe
+    source = quoted(" ".join(prompt.split()).rstrip("."))
+    recipe = _sound(source.frame.replace(MARK, _PASSAGE), others="")
+    return recipe.model_copy(update={"audio_rescale": _SPEECH_RESCALE}) if source.lines else recipe

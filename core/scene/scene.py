@@ -10,7 +10,7 @@ from ..documents import Record
 from ..errors import Fault, Faults, StemweaveError, suggest
 from .clip import Clip
 from .method import Method
-from .recipes import PRESETS, Recipe, derived_recipe
+from .recipes import PRESETS, Recipe
 from .values import (
     MAX_FRAMES,
     Box,
@@ -94,6 +94,18 @@ class Picture(Record):
     height: Pixels = 448
     fps: FrameRate = Fraction(25)
     frames: Frames | None = None
+    image: Text | None = None  # a still that the shot starts from
+    clip: Text | None = None  # a clip to make foley for
+
+    @model_validator(mode="after")
+    def _one_file(self) -> "Picture":
+        if self.image and self.clip:
+            raise ValueError("it has both an image and a clip. Keep one.")
+        return self
+
+    @property
+    def file(self) -> str | None:
+        return self.image or self.clip
 
 
 class Sound(Record):
@@ -165,6 +177,8 @@ class Scene(Record):
         if source.kind and source.kind not in kinds:
             advice = f"{suggest(source.kind, kinds)} Without a kind, the prompt is used."
             yield "kind", f"{source.kind!r} is unknown. {advice}"
+        if self.picture.clip and not self.picture.frames:  # its length is not known yet
+            return
         for start, end in (window for window in source.windows if window[1] > latest):
             advice = "Shorten the window or lengthen the scene."
             yield "windows", f"{start:g}-{end:g} ends after the clip's {clip.seconds:g} s. {advice}"
@@ -181,6 +195,12 @@ class Scene(Record):
     @property
     def names(self) -> tuple[str, ...]:
         return tuple(source.name for source in self.sources)
+
+    @property
+    def files(self) -> list[str]:
+        """The user's own, as the scene names them."""
+        named = [self.picture.file, *(source.recording for source in self.sources)]
+        return [name for name in named if name]
 
     @property
     def has_scene_lane(self) -> bool:
@@ -200,12 +220,6 @@ class Scene(Record):
     def with_gains(self, gains: Mapping[str, float]) -> "Scene":
         sources = (s.model_copy(update={"gain": gains.get(s.name, s.gain)}) for s in self.sources)
         return self.model_copy(update={"sources": tuple(sources)})
-
-    def recipe(self, source: Source) -> Recipe:
-        """How to record the source's activation carrier."""
-        if not source.kind:
-            return derived_recipe(source.prompt)
-        return self.carriers.get(source.kind) or PRESETS[source.kind]
 
     def resolved(self) -> dict[str, Any]:
         """The scene as JSON data, with its defaults and both forms of its length filled in."""

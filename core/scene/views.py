@@ -3,15 +3,19 @@
 A scene with faults is still laid out, so that they can be mended where they are.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from ..documents import Record, parse_document, validate
 from ..errors import Fault, Faults, StemweaveError
-from .authors import import_scene, is_authors_scene
+from .clip import Clip
 from .hints import crowded_windows
-from .reading import scene_from_data
+from .lines import line_faults, window_lines, without_lines
+from .picture_files import clip_of, with_picture_file
+from .reading import in_our_format
 from .recipes import PRESETS
 from .scene import MAX_SOURCES, Scene, Source
 
@@ -21,27 +25,94 @@ _EXACT_IN_JAVASCRIPT = 2**53
 _ANY_SOURCE = {"name": "source", "prompt": "sound"}
 
 
-def scene_view(text: str) -> View:
-    data = None
+@dataclass(frozen=True)
+class Context:
+    """What the workflow around a scene adds to it."""
+
+    locate: Callable[[str], Path] = Path  # finds a file that the scene names
+    clip: str = ""  # the one that its Footage node is given
+    model_faults: Callable[[Scene], Iterable[str]] = lambda _: ()
+
+
+_NO_CONTEXT = Context()
+
+
+def scene_view(text: str, context: Context = _NO_CONTEXT) -> View:
     try:
         parsed = parse_document(text)
-        parsed = {"sources": []} if parsed is None else parsed
-        is_authors = isinstance(parsed, Mapping) and is_authors_scene(parsed)
-        data = import_scene(parsed) if is_authors else parsed
-        scene_from_data(data)
-        faults = []
+        data = in_our_format({"sources": []} if parsed is None else parsed)
     except StemweaveError as error:
-        faults = _faults(error)
+        return {"document": None, "faults": _faults(error)}
     if not _has_a_scenes_shape(data):
-        return {"document": None, "faults": faults}
-    assert data is not None
+        return {"document": None, "faults": _faults_of(data)}
+    clip, faults = _clip_of(data, context)
+    picture = data.get("picture") or {}
+    fitted = {**data, "seconds": None, "picture": {**picture, **vars(clip)}} if clip else data
+    faults += _faults_of(fitted) or _late_faults(validate(Scene, fitted), context)
+    faults += [fault for fault in _faults_of(_mended(fitted)) if fault not in faults]
     sources = [_tidied(source) for source in data.get("sources") or []]
     return {
         "document": _portable({**data, "sources": [source for source, _ in sources]}),
         "faults": faults,
-        "hints": [hints for _, hints in sources],
+        "sources": [_reading(source) for _, source in sources],
         "kinds": list(dict.fromkeys([*(data.get("carriers") or ()), *PRESETS])),
-        **_timing(data),
+        "has_clip": bool(clip),
+        **_timing(fitted),
+    }
+
+
+def _faults_of(data: Mapping[str, Any]) -> list[dict[str, Any]]:
+    try:
+        validate(Scene, data)
+    except StemweaveError as error:
+        return _faults(error)
+    return []
+
+
+def _mended(data: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Without its sources' unreadable fields, which would hide the faults between fields."""
+    sources = [dict(source) for source in data.get("sources") or []]
+    for number, source in enumerate(sources):
+        stand_ins = _ANY_SOURCE | {"name": f"\0{number}"}
+        try:
+            validate(Source, source)
+        except Faults as error:
+            source |= {path[0]: stand_ins.get(str(path[0])) for path, _ in error.faults if path}
+    return {**data, "sources": sources}
+
+
+def _clip_of(data: Mapping[str, Any], context: Context) -> tuple[Clip | None, list[dict[str, Any]]]:
+    """The scene's own clip, or else the workflow's, if it can be read."""
+    own = (data.get("picture") or {}).get("clip")
+    try:
+        name = own if isinstance(own, str) else context.clip
+        return clip_of(context.locate(name)) if name else None, []
+    except StemweaveError as error:
+        return None, [Fault(("picture", "clip"), str(error))._asdict()] if own else []
+
+
+def _late_faults(scene: Scene, context: Context) -> list[dict[str, Any]]:
+    """What a valid scene would be refused for once it runs."""
+    try:
+        if scene.picture.image:
+            scene = with_picture_file(scene, context.locate(scene.picture.image))
+    except StemweaveError as error:
+        return _faults(error)
+    faults = [*line_faults(scene), *(Fault((), text) for text in context.model_faults(scene))]
+    return [fault._asdict() for fault in faults]
+
+
+def _reading(source: Source | None) -> View:
+    """Each window's line and hint. `bare` is the prompt without its lines."""
+    if source is None:
+        return {"lines": [], "hints": {}}
+    lines = window_lines(source)
+    return {
+        "lines": lines,
+        "hints": crowded_windows(source),
+        "prompt": source.prompt,
+        "bare": without_lines(source.prompt) or "a voice says",
+        "prompt_has_lines": lines == window_lines(source.model_copy(update={"window_texts": ()})),
     }
 
 
@@ -67,16 +138,16 @@ def _has_a_scenes_shape(data: Any) -> bool:
     return len(sources) <= 2 * MAX_SOURCES and all(isinstance(b, Mapping) for b in blocks)
 
 
-def _tidied(source: Mapping[str, Any]) -> tuple[dict[str, Any], dict[int, str]]:
-    """In the plainest form, or failing that with its windows so. Also its hints."""
+def _tidied(source: Mapping[str, Any]) -> tuple[dict[str, Any], Source | None]:
+    """In the plainest form, or failing that with its windows so. Also what could be read of it."""
     with suppress(StemweaveError):
         whole = validate(Source, source)
-        return whole.model_dump(mode="json", exclude_unset=True), crowded_windows(whole)
+        return whole.model_dump(mode="json", exclude_unset=True), whole
     with suppress(StemweaveError):
         timing = {key: source[key] for key in ("windows", "window_texts") if source.get(key)}
-        plain = validate(Source, _ANY_SOURCE | timing).model_dump(mode="json", include=set(timing))
-        return {**source, **plain}, {}
-    return dict(source), {}
+        timed = validate(Source, _ANY_SOURCE | timing)
+        return {**source, **timed.model_dump(mode="json", include=set(timing))}, None
+    return dict(source), None
 
 
 def _timing(data: Mapping[str, Any]) -> View:

@@ -8,11 +8,12 @@ from pydantic import AfterValidator, BeforeValidator, Field
 
 from ..documents import Record, validate
 from ..errors import StemweaveError
+from ..scene.lines import TURN
 from ..scene.prompts import squeeze
+from ..scene.quotations import on_one_line
 from ..scene.values import Folded
 
 MAX_CHARACTERS = 20_000
-TURN = " / "  # between the turns of a transcript
 
 Type = Literal["speech", "singing", "music", "sfx", "mixed"]
 Language = Literal["en", "zh", "zh,en"]
@@ -23,11 +24,6 @@ def _languages(value: Any) -> Any:
     if not isinstance(value, str):
         return value
     return ",".join(sorted(set(re.findall(r"[^\s,，]+", value.lower())), reverse=True))
-
-
-def on_one_line(text: str) -> str:
-    """Only line breaks change: the words and the spaces between them stay as typed."""
-    return " ".join(filter(None, (line.strip() for line in text.splitlines())))
 
 
 Line = Annotated[str, Field(max_length=MAX_CHARACTERS), AfterValidator(squeeze)]
@@ -104,7 +100,7 @@ _TAG_LIKE = r"\s*/?\s*\w+\s*>"
 _NAMES = "|".join(TAGS)
 # A quotation is matched only so that a tag inside it is passed over.
 _PART = re.compile(
-    rf'"[^"\n]*"(?!\s*</)|“[^”\n]*”|<\s*(?P<tag>{_NAMES})\s*>(?P<value>(?:(?!<\s*(?P=tag)\s*>).)*?)<\s*/\s*(?P=tag)\s*>',
+    rf'"[^"\n]*"(?!\s*</)|“[^“”\n]*”|<\s*(?P<tag>{_NAMES})\s*>(?P<value>(?:(?!<\s*(?P=tag)\s*>).)*?)<\s*/\s*(?P=tag)\s*>',
     re.IGNORECASE | re.DOTALL,
 )
 

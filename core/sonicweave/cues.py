@@ -10,10 +10,10 @@ from torch import Tensor
 from ..documents import faults_in
 from ..scene.prompts import joined
 from ..scene.scene import Scene, Source
-from .caption import TURN, Caption
+from .caption import Caption
 from .checkpoint import Framing
+from .cue_captions import whole_caption, window_captions
 from .prose import to_caption
-from .quotations import quoted
 
 _FADE_IN, _FADE_OUT = 0.005, 0.04  # seconds; an attack should stay sharp
 _OVERLAP = 0.25  # of a piece: the end of the one before, which it continues
@@ -40,7 +40,7 @@ class Cue:
 def whole_cue(scene: Scene, source: Source) -> Cue:
     """The source as one clip of the scene's length. Its seed owes nothing to the other sources."""
     with faults_in(f"source {source.name!r}"):
-        caption = to_caption(joined(source.prompt, scene.sound.prompt))
+        caption = whole_caption(source, scene.sound.prompt)
         negative = to_caption(joined(scene.sound.negative, source.exclude))
     return Cue(caption, negative, 0.0, scene.clip.seconds, _seed(scene.seed, source.name))
 
@@ -48,23 +48,13 @@ def whole_cue(scene: Scene, source: Source) -> Cue:
 def cues(scene: Scene, source: Source) -> list[Cue]:
     """A clip for each window."""
     whole = whole_cue(scene, source)
-    captions = _by_window(whole.caption, source)
+    if not source.windows:
+        return [whole]
+    captions = window_captions(source, scene.sound.prompt)
     return [
         Cue(caption, whole.negative, start, min(end, whole.end), _seed(whole.seed, index))
         for index, (caption, (start, end)) in enumerate(zip(captions, source.windows, strict=True))
-    ] or [whole]
-
-
-def _by_window(caption: Caption, source: Source) -> list[Caption]:
-    """Each window says its own text, or else its own line if there is one for each."""
-    field = "lyrics" if caption.lyrics else "speech"
-    lines = getattr(caption, field).split(TURN)
-    if caption.words and source.window_texts:
-        with faults_in(f"source {source.name!r}, window_texts"):
-            lines = [TURN.join(quoted(text).lines) or text for text in source.window_texts]
-    if len(lines) != len(source.windows):
-        return [caption] * len(source.windows)
-    return [Caption.model_validate(caption.model_dump() | {field: line}) for line in lines]
+    ]
 
 
 def _seed(*key: object) -> int:

@@ -1,7 +1,7 @@
 """The check that every caption made from prose passes: lines are exact, and nothing is added."""
 
+from ..scene.quotations import quoted
 from .caption import TURN, Caption, language
-from .quotations import quoted
 from .words import FILLER, stem, words
 
 PLAIN_SUMMARIES = {

@@ -2,15 +2,25 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 
 from ..documents import validate
 from ..errors import StemweaveError
-from .caption import HAN, TURN, Caption, language, parse_caption
+from ..scene.quotations import MARK, check_closed, quoted, without_titles
+from .caption import HAN, MAX_CHARACTERS, TURN, Caption, language, parse_caption
 from .faithfulness import PLAIN_SUMMARIES, faults
-from .keywords import PEOPLE, SINGING, SOUNDS, SPEAKING
-from .quotations import MARK, quoted
-from .words import NEGATED, words
+from .keywords import (
+    MANNER,
+    PEOPLE,
+    PERHAPS_MUSIC,
+    SINGERS,
+    SINGING,
+    SOUNDS,
+    SPEAKING,
+    SPEAKING_OF_PEOPLE,
+)
+from .words import FILLER, NEGATED, words
 
 _SENTENCE = re.compile(r"(?<!\bMr)(?<!\bMrs)(?<!\bDr)[.!?;](?!\d)|[。！？；\n]")
 _BREAK = re.compile(
@@ -23,6 +33,15 @@ _JOINT = re.compile(
 )
 _ADJECTIVES = re.compile(r"\s*(?:an?|the) \w+(?:, \w+)*", re.I)
 _LEADING = re.compile(r"^(?:(?:and|with|as|over)\s+|背景[是有]|伴随着?|伴着)", re.I)
+_MEANWHILE = {
+    "as",
+    "over",
+    "amid",
+    "against",
+    "and",
+}  # the joints that may bring in any other sound
+_PLACE = re.compile(r"\s*(?:in|at|on|inside|outside|from|to|into|through|by|with)\b|在", re.I)
+_REACH = 200  # characters of a clause that are looked back over, so that time stays linear
 
 
 @dataclass(frozen=True)
@@ -40,11 +59,26 @@ class _Clause:
 
 
 def _tag(text: str) -> str:
-    text = NEGATED.sub(" ", text)
+    text = NEGATED.sub(" ", without_titles(text))
     sound = next((tag for tag, keywords in SOUNDS.items() if keywords.found(text)), "")
-    voiced = SPEAKING.found(text) or SINGING.found(text)
+    person = PEOPLE.found(text) or SINGERS.found(text)
+    sound = sound or ("music" if PERHAPS_MUSIC.found(text) else "")
+    voiced = SPEAKING.found(text) or _is_sung(text) or (person and SPEAKING_OF_PEOPLE.found(text))
     # "Birds sing" is ambience, and "a girl sings a song" is not music.
-    return "vocal" if voiced and (PEOPLE.found(text) or sound in ("", "texture")) else sound
+    return "vocal" if voiced and (person or sound in ("", "texture")) else sound
+
+
+def _is_sung(text: str) -> bool:
+    return bool(SINGING.found(text) or (SINGERS.found(text) and not SPEAKING.found(text)))
+
+
+def _is_another_sound(text: str) -> bool:
+    """Beside a voice, any clause is one, unless it is of the speaker, the manner or the place."""
+    text = NEGATED.sub(" ", text)
+    named = [word for word in words(text) if word not in FILLER and not word.endswith("ly")]
+    is_adjective = len(named) == 1 and not named[0].endswith(("ing", "s"))
+    of_the_voice = PEOPLE.found(text) or MANNER.found(text) or _PLACE.match(text)
+    return bool(named) and not (is_adjective or of_the_voice or _tag(text))
 
 
 def _broken(stretch: str) -> Iterator[str]:
@@ -53,7 +87,8 @@ def _broken(stretch: str) -> Iterator[str]:
     held = ""
     for part in parts:
         held += part
-        if _ADJECTIVES.fullmatch(held) and not (_tag(held) or PEOPLE.found(held)):
+        is_adjectives = len(held) < _REACH and _ADJECTIVES.fullmatch(held)
+        if is_adjectives and not (_tag(held) or PEOPLE.found(held)):
             held += ","
         else:
             yield held
@@ -64,7 +99,11 @@ def _broken(stretch: str) -> Iterator[str]:
 def _parted(clause: str) -> Iterator[str]:
     current, *rest = _JOINT.split(clause)
     for joint, piece in zip(rest[::2], rest[1::2], strict=True):
-        if _tag(piece) and _tag(current) not in ("", _tag(piece)):
+        sides = current[-_REACH:], piece
+        before, after = map(_tag, sides)
+        if joint.strip().lower() in _MEANWHILE and "vocal" in (before, after):
+            before, after = (_tag(x) or ("sfx" if _is_another_sound(x) else "") for x in sides)
+        if after and before not in ("", after):
             yield current
             current = piece
         else:
@@ -113,13 +152,18 @@ def _summary(frame: str) -> str:
 
 
 def by_rules(prose: str) -> Caption:
+    check_closed(prose)
     source = quoted(prose)
-    clauses = list(_clauses(source.frame))
-    tags = {tag: [c for c in clauses if c.tag == tag] for tag in ("vocal", *SOUNDS)}
+    tags: dict[str, list[_Clause]] = {tag: [] for tag in ("", "vocal", *SOUNDS)}
+    clauses = [(clause, clause.tag) for clause in _clauses(source.frame)]
+    has_voice = source.lines or any(tag == "vocal" for _, tag in clauses)
+    for clause, tag in clauses:
+        tags["sfx" if has_voice and not tag and _is_another_sound(clause.text) else tag] += [clause]
+    del tags[""]
     sentences = enumerate(_SENTENCE.split(source.frame))
     sentence_of = [number for number, text in sentences for _ in range(text.count(MARK))]
     speakers = [_attribution(line, at, tags["vocal"]) for line, at in enumerate(sentence_of)]
-    sung = [bool(clause and SINGING.found(clause.text)) for clause in speakers]
+    sung = [bool(clause and _is_sung(clause.text)) for clause in speakers]
     tags["relation"] = [c for c in tags["vocal"] if len(PEOPLE.found(c.text)) > 1]
 
     fields = {tag: "; ".join(dict.fromkeys(c.text for c in found)) for tag, found in tags.items()}
@@ -131,9 +175,25 @@ def by_rules(prose: str) -> Caption:
         fields["summary"] = PLAIN_SUMMARIES[language(fields["speech"])]
     if fields["vocal"] and not (source.lines or fields["sfx"]):  # a voice with no transcript
         talk = "mixed" if fields["music"] else "speech"
-        fields["type"] = "singing" if SINGING.found(fields["vocal"]) else talk
+        fields["type"] = "singing" if _is_sung(fields["vocal"]) else talk
     caption = validate(Caption, {**fields, "speaker_count": _speaker_count(speakers)}).completed()
     return checked(caption, prose)
+
+
+def chief_sound(text: str) -> str:
+    """The tag of a caption that says what a source chiefly is. Any text has one, or "".
+
+    That is `speech` if it has any, or else its first sound, and `lyrics` for a voice that sings.
+    """
+    with suppress(StemweaveError):
+        if tagged := parse_caption(text):
+            return next((tag for tag in ("speech", "lyrics", *SOUNDS) if getattr(tagged, tag)), "")
+    source = quoted(text[:MAX_CHARACTERS])
+    clauses = [(clause.text, tag) for clause in _clauses(source.frame) if (tag := clause.tag)]
+    voices = [text for text, tag in clauses if tag == "vocal"]
+    if voices or source.lines:
+        return "lyrics" if voices and all(map(_is_sung, voices)) else "speech"
+    return next((tag for _, tag in clauses), "")
 
 
 def checked(caption: Caption, prose: str) -> Caption:

@@ -112,10 +112,12 @@ class CacheEntry:
         recording: Recording,
         sigmas: Sequence[float],
         patches: Sequence[str],
+        texts: Sequence[str],
     ) -> "CacheEntry":
+        """`texts` are digests of the recipe's prompts, as they were encoded."""
         levels = [round(sigma, 6) for sigma in sigmas]
         recipe = recording.recipe.model_dump(mode="json")
-        key = [VERSION, weights.digest, recipe, recording.loudest, levels, patches]
+        key = [VERSION, weights.digest, recipe, recording.loudest, levels, patches, texts]
         digest = hashlib.sha256(json.dumps(key, sort_keys=True).encode()).hexdigest()
         return cls([folder / f"{digest[:32]}.safetensors" for folder in folders])
 

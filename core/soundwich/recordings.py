@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from ..scene.clip import Clip
 from ..scene.method import Capture
+from ..scene.prompts import recipe_of
 from ..scene.recipes import Recipe
 from ..scene.scene import Scene
 
@@ -27,7 +28,7 @@ def recordings(scene: Scene, settings: Capture, formation: bool) -> dict[str | N
     recipes: dict[str | None, Recipe] = {}
     if timed and formation:
         recipes = {
-            source.carrier_name: scene.recipe(source) for source in timed if source.is_activated
+            source.carrier_name: recipe_of(scene, source) for source in timed if source.is_activated
         }
         recipes[None] = scene.method.formation_quiet
     elif timed and scene.method.integration_suppression:

@@ -9,7 +9,9 @@ from torch import Tensor
 
 from ..errors import StemweaveError
 from ..scene.scene import Scene
-from ..stems.stems import RATE
+from ..stems.channels import RATE
+from ..stems.material import Material
+from ..stems.remux import picture_only
 from .edits import Edit, Edited, apply_edit
 from .plan import AUDIO_CHANNELS
 from .retime import Retimed
@@ -68,13 +70,15 @@ class Revision:
                 recordings[name] = self._moved(recordings[name], moved)
         sound = torch.cat(list(lanes.values()), dim=1)
         seeds = {f"stem {name}": scene.seed for name, scene in edited.retakes.items()}
+        # A take from 0.1 holds the whole clip, with its own sound and its tags.
+        footage = take.material.footage and picture_only(take.material.footage)
         return replace(
             take,
             scene=edited.scene,
             formation=take.formation if take.integration else (video, sound),
             integration=(video, sound) if take.integration else None,
             seeds={**take.seeds, **seeds},
-            material=replace(take.material, recordings=recordings, warnings=()),
+            material=Material(recordings, footage),
         )
 
     def _moved(self, track: Tensor, moved: Retimed) -> Tensor:

@@ -1,6 +1,7 @@
 """Tracking with SAM 2.1, through transformers."""
 
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any
 
 import torch
@@ -29,6 +30,12 @@ def _loaded(name: str, device: torch.device) -> tuple[Any, Any]:
             f"{name} cannot be loaded ({error}). Without a connection, put its folder in "
             "models/sam2, or choose no tracker."
         ) from None
+
+
+@cache
+def check_loadable(name: str) -> None:
+    """Loads it once, which also downloads it."""
+    _loaded(name, torch.device("cpu"))
 
 
 def track(

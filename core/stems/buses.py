@@ -1,10 +1,10 @@
 """Which submix a source belongs to."""
 
-import re
 from typing import Literal
 
-from ..scene.recipes import QUOTED
+from ..scene.lines import spoken_prompt
 from ..scene.scene import Source
+from ..sonicweave.prose import chief_sound
 
 Bus = Literal["dialogue", "music", "effects"]
 
@@ -14,20 +14,10 @@ SUBMIXES: dict[str, tuple[Bus, ...]] = {
     "effects": ("effects",),
     "music_and_effects": ("music", "effects"),
 }
-_SPOKEN = re.compile(
-    r"\b(speech|dialog(ue)?|voice(over)?|narrat\w+|(say|speak|talk|answer|ask)(s|ing)?)\b"
-)
-_MUSICAL = re.compile(
-    r"\b(music(al)?|songs?|melody|tune|choir|band|orchestra|piano|violin|cello|guitar|flute|drums)\b"
-)
-_SUNG = re.compile(r"\bsing(s|ing|er)?\b")
+_BY_TAG: dict[str, Bus] = {"speech": "dialogue", "lyrics": "music", "music": "music"}
 
 
 def bus_of(source: Source) -> Bus:
-    """By the words of its kind. Without a kind, by its prompt, where a quoted line is spoken."""
-    text, lines = QUOTED.subn(" ", source.kind.replace("_", " ") or source.prompt.lower())
-    if _SUNG.search(text) and "bird" not in text:
-        return "music"
-    if lines or _SPOKEN.search(text):
-        return "dialogue"
-    return "music" if _MUSICAL.search(text) else "effects"
+    """By the words of its kind, or without one by its prompt, sorted as a caption's are."""
+    text = source.kind.replace("_", " ") or spoken_prompt(source)
+    return _BY_TAG.get(chief_sound(text), "effects")

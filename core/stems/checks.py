@@ -10,8 +10,9 @@ import numpy as np
 
 from ..drawing import COLOURS, Chart
 from .activity import Span, active_spans, merged, overlap, share_inside
+from .channels import RATE
 from .reports import Checks, StemCheck
-from .stems import RATE, Stem, Stems
+from .stems import Stem, Stems
 
 MAX_SPILL = 0.05  # the paper counts a window a success with 95% of its sound inside
 _FULL_SCALE = 0.999

@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from .activity import Span
-from .stems import RATE
+from .channels import RATE
 
 GATE_RAMP = 0.01  # seconds, outside each window, so that the gate does not click
 

@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -14,13 +14,15 @@ from torch import Tensor
 
 from ..errors import StemweaveError
 from ..files import new_folder, numbered, portable_name
-from . import footage, video
+from . import footage, remux, video
 from .audio import FULL_SCALE, quantise, write_wav
 from .buses import SUBMIXES
+from .channels import RATE
 from .loudness import decibels, integrated_lufs, true_peak
-from .manifest import VERSION, write_manifest
+from .manifest import VERSION, missing_note, write_manifest
 from .mixing import under_ceiling
-from .stems import RATE, Stem, Stems
+from .reports import Checks
+from .stems import Stem, Stems
 from .timecode import DEFAULT_START, Timecode, parse_timecode
 from .timeline import timeline
 
@@ -47,7 +49,7 @@ def stem_files(names: Iterable[str]) -> list[str]:
 
 
 def export(stems: Stems, parent: Path, delivery: Delivery) -> tuple[Path, dict[str, Any]]:
-    """A new folder and its manifest. If anything fails, the folder is removed."""
+    """A new folder and its manifest. Only if the sound cannot be saved is the folder removed."""
     start = parse_timecode(delivery.timecode, stems.fps)
     try:
         folder = new_folder(parent, stems.title)
@@ -76,6 +78,19 @@ def _fill(folder: Path, stems: Stems, delivery: Delivery, start: Timecode) -> di
         write_wav(folder / file, samples, title, start.samples(RATE))
         return file
 
+    missing: dict[str, str] = {}
+
+    def extra(title: str, write: Callable[[], str | None]) -> str | None:
+        """The name of the file that it writes. Its failure costs nothing else."""
+        before = set(folder.iterdir())
+        try:
+            return write()
+        except (OSError, ValueError, av.FFmpegError) as error:
+            missing[title] = str(getattr(error, "strerror", None) or error)
+            for partial in set(folder.iterdir()) - before:
+                partial.unlink()
+            return None
+
     files, whole, checks = stem_files(stems.names), total(stems.stems), stems.checks
     mix = whole / FULL_SCALE
     manifest: dict[str, Any] = {
@@ -93,26 +108,40 @@ def _fill(folder: Path, stems: Stems, delivery: Delivery, start: Timecode) -> di
             for name, buses in (SUBMIXES if delivery.submixes else {}).items()
         },
         "loudness": _loudness(mix),
-        "video": _review(folder, stems, start, mix),
-        "prores": _prores(folder, stems, start, pcm) if delivery.prores else None,
-        "timeline": "timeline.otio" if delivery.timeline else None,
-        "checks": checks
-        and {
-            "suspects": checks.suspects,
-            "order_accuracy": checks.order_accuracy,
-            "picture": "checks.png",
-        },
-        "warnings": list(stems.warnings),
-        "scene": stems.scene and stems.scene.resolved(),
     }
-    if checks:
-        Image.fromarray(checks.picture).save(folder / manifest["checks"]["picture"])
-    if delivery.timeline:
-        document = timeline(stems, files, manifest["prores"] or manifest["video"], start)
-        (folder / manifest["timeline"]).write_text(json.dumps(document, indent=2), "utf-8")
-    if delivery.prores and not manifest["prores"]:
-        manifest["warnings"].append("There is no picture, so there is no ProRes file.")
-    return manifest
+    manifest["video"] = extra("video", lambda: _review(folder, stems, start, mix))
+    manifest["prores"] = extra(
+        "ProRes file", lambda: _prores(folder, stems, start, pcm) if delivery.prores else None
+    )
+    picture = manifest["prores"] or manifest["video"]
+    manifest["timeline"] = extra(
+        "timeline",
+        lambda: _timeline(folder, stems, files, picture, start) if delivery.timeline else None,
+    )
+    manifest["checks"] = checks and {
+        "suspects": checks.suspects,
+        "order_accuracy": checks.order_accuracy,
+        "picture": extra("picture of the checks", lambda: _picture_of(folder, checks)),
+    }
+    warnings = [*stems.warnings, *(missing_note(*each) for each in missing.items())]
+    if delivery.prores and not stems.footage and stems.frames is None:
+        warnings.append("There is no picture, so there is no ProRes file.")
+    scene = stems.scene and stems.scene.resolved()
+    return manifest | {"missing": missing, "warnings": warnings, "scene": scene}
+
+
+def _timeline(
+    folder: Path, stems: Stems, files: list[str], picture: str | None, start: Timecode
+) -> str:
+    path = folder / "timeline.otio"
+    path.write_text(json.dumps(timeline(stems, files, picture, start), indent=2), "utf-8")
+    return path.name
+
+
+def _picture_of(folder: Path, checks: Checks) -> str:
+    path = folder / "checks.png"
+    Image.fromarray(checks.picture).save(path)
+    return path.name
 
 
 def _entry(stems: Stems, stem: Stem, file: str) -> dict[str, Any]:
@@ -136,7 +165,7 @@ def _loudness(mix: Tensor) -> dict[str, float | None]:
 
 def _review(folder: Path, stems: Stems, start: Timecode, mix: Tensor) -> str | None:
     if stems.footage:
-        return footage.write_with_sound(stems.footage, folder, start, mix)
+        return remux.write_with_sound(stems.footage, folder, start, mix)
     if stems.frames is None:
         return None
     video.write_mp4(path := folder / "video.mp4", video.as_frames(stems.frames), start, mix)
@@ -146,9 +175,11 @@ def _review(folder: Path, stems: Stems, start: Timecode, mix: Tensor) -> str | N
 def _prores(folder: Path, stems: Stems, start: Timecode, pcm: dict[str, Tensor]) -> str | None:
     if stems.footage and stems.scene:
         frames = footage.upright_frames(stems.footage, stems.scene.clip)
+        colours = footage.colours_of(stems.footage)
     elif stems.frames is not None:
         frames = video.as_frames(stems.frames, deep=True)
+        colours = video.Colours()
     else:
         return None
-    video.write_prores(path := folder / "prores.mov", frames, start, pcm)
+    video.write_prores(path := folder / "prores.mov", frames, start, pcm, colours)
     return path.name

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from torch import Tensor
 
-from .stems import RATE
+from .channels import RATE
 
 # The standard's head shelf and high-pass, as second-order sections
 _K_WEIGHTING = (

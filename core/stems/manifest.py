@@ -24,6 +24,11 @@ def write_manifest(folder: Path, manifest: Manifest, files: Iterable[str]) -> Ma
     return manifest
 
 
+def missing_note(title: str, reason: str) -> str:
+    """For an entry of a manifest's `missing`."""
+    return f"The {title} is missing, since it could not be saved: {reason}. The sound is kept."
+
+
 def read_manifest(path: Path) -> Manifest:
     with faults_in(path.name):
         try:

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from ..errors import StemweaveError
 from ..scene.scene import Scene, Source
-from .stems import RATE
+from .channels import RATE
 
 _FADE = 0.01  # seconds, at each end of the copy that the model hears
 _ROOM_TONE = 3e-4  # an RMS of −70 dB
@@ -32,7 +32,7 @@ def placed(recording: Tensor, source: Source, scene: Scene) -> tuple[Tensor, lis
         raise StemweaveError("the audio has non-finite samples")
     if before + recording.shape[1] > total:
         notes.append(
-            f"Source {source.name!r}: its recording runs to {end:.2f} s, so its end is cut off."
+            f"Source {source.name!r}: its recording outlasts the scene, so its end is cut off."
         )
     elif source.windows and end > source.windows[-1][1] + _LEEWAY:
         notes.append(

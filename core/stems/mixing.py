@@ -49,8 +49,8 @@ def before_fader(stems: Stems, stem: Stem, channel: Channel, level: bool) -> Ste
         waveform = gated(waveform, windows)
     span = (windows[0][0], max(end for _, end in windows)) if windows else (0, stems.seconds)
     waveform = _pan(faded(waveform, span, channel.fade_in, channel.fade_out), channel.pan)
-    shaped = replace(stem, waveform=waveform, gain=1.0, bus=channel.bus or stem.bus)
-    return _amplified(shaped, _levelling(stem.waveform) if level and not stem.recorded else 1.0)
+    shaped = replace(stem, waveform=waveform, gain=1.0, balanced=True, bus=channel.bus or stem.bus)
+    return _amplified(shaped, _levelling(stems, stem) if level and not stem.balanced else 1.0)
 
 
 def under_ceiling(stems: Stems, ceiling: float) -> Stems:
@@ -83,9 +83,12 @@ def _peak(waveform: Tensor) -> float:
     return float(max(-low, high))
 
 
-def _levelling(waveform: Tensor) -> float:
-    peak = _peak(waveform)
-    return 1.0 if peak < SILENCE else min(PEAK / peak, MAX_BOOST)
+def _levelling(stems: Stems, stem: Stem) -> float:
+    """To the peak of the loudest recording, so that gains are relative to it, or else to PEAK."""
+    recorded = [_peak(each.waveform) for each in stems.stems if each.recorded]
+    aim = max((peak for peak in recorded if peak >= SILENCE), default=PEAK)
+    peak = _peak(stem.waveform)
+    return 1.0 if peak < SILENCE else min(aim / peak, MAX_BOOST)
 
 
 def _amplified(stem: Stem, gain: float) -> Stem:

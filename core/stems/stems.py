@@ -5,10 +5,7 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import reduce
 
-import av
-import numpy as np
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from ..errors import StemweaveError, suggest
@@ -17,10 +14,8 @@ from ..scene.clip import AUDIO_TOKENS_PER_SECOND, Clip
 from ..scene.scene import Picture, Scene, Source
 from .activity import Span
 from .buses import Bus, bus_of
+from .channels import RATE, fit, to_stereo
 from .reports import Checks
-
-RATE = 48_000
-_MAX_CHANNELS = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +24,8 @@ class Stem:
     waveform: Tensor  # (2, samples) at RATE
     gain: float = 1.0  # where the mixer's fader starts; not yet in the waveform
     applied_gain: float = 1.0  # already in the waveform
-    recorded: bool = False  # the user's own, which is never levelled
+    recorded: bool = False  # a source's own recording
+    balanced: bool = False  # its level is the user's choice, so it is never levelled
     non_finite: bool = False  # it was, and has been silenced
     bus: Bus | None = None  # in place of the one that its source implies
 
@@ -64,6 +60,10 @@ class Stems:
     def fps(self) -> Fraction:
         return (self.scene.picture if self.scene else Picture()).fps
 
+    def _comfy_cache_tensors(self) -> list[Tensor | None]:
+        """By which a host that is short of memory weighs this value."""
+        return [self.frames, *(stem.waveform for stem in self.stems)]
+
     def source(self, stem: Stem) -> Source | None:
         scene = self.scene
         return scene.source(stem.name) if scene and stem.name in scene.names else None
@@ -87,10 +87,18 @@ class Stems:
 
     def add_recording(self, name: str, track: Tensor, gain: float) -> "Stems":
         """With a track that is already stereo at RATE, and of the scene's length."""
-        return replace(self, stems=(*self.stems, Stem(name, track, gain, recorded=True)))
+        return replace(
+            self, stems=(*self.stems, Stem(name, track, gain, recorded=True, balanced=True))
+        )
 
     def add(
-        self, name: str, waveform: Tensor, rate: int, gain: float = 1.0, origin: str = "its input"
+        self,
+        name: str,
+        waveform: Tensor,
+        rate: int,
+        gain: float = 1.0,
+        origin: str = "its input",
+        balanced: bool = False,
     ) -> "Stems":
         """With one more stem, made from audio (channels, samples) of any rate and layout.
 
@@ -104,7 +112,7 @@ class Stems:
                 f"Stem {name!r} came from {origin} with non-finite values, so it is silent.",
             )
         waveform = to_stereo(waveform, rate)
-        stems = (*self.stems, Stem(name, waveform, gain, non_finite=non_finite))
+        stems = (*self.stems, Stem(name, waveform, gain, balanced=balanced, non_finite=non_finite))
         if self.scene:
             length, rendered = (
                 c.samples(RATE) for c in (self.scene.clip, self.scene.clip.padded())
@@ -113,35 +121,8 @@ class Stems:
                 warnings += (f"Stem {name!r} is longer than the scene, so its end is cut off.",)
         else:
             length = max(stem.waveform.shape[1] for stem in stems)
-        stems = tuple(replace(stem, waveform=_fit(stem.waveform, length)) for stem in stems)
+        stems = tuple(replace(stem, waveform=fit(stem.waveform, length)) for stem in stems)
         return replace(self, stems=stems, warnings=warnings)
-
-
-def _fit(waveform: Tensor, length: int) -> Tensor:
-    missing = length - waveform.shape[1]
-    return F.pad(waveform, (0, missing)) if missing else waveform
-
-
-def to_stereo(waveform: Tensor, rate: int, target: int = RATE) -> Tensor:
-    """(channels, samples) as stereo at the target rate. Surround is mixed down."""
-    if not 1 <= len(waveform) <= _MAX_CHANNELS or not waveform.shape[1]:
-        raise StemweaveError(
-            f"audio needs 1 to {_MAX_CHANNELS} channels and some samples, "
-            f"got {len(waveform)} channels of {waveform.shape[1]}"
-        )
-    waveform = waveform.detach().cpu().float()
-    if len(waveform) == 1:
-        waveform = waveform.expand(2, -1)
-    if len(waveform) == 2 and rate == target:
-        return waveform
-    # Interleaved, because PyAV cannot build a planar frame of eight channels.
-    samples = waveform.T.reshape(1, -1).numpy()
-    frame = av.AudioFrame.from_ndarray(samples, format="flt", layout=f"{len(waveform)}c")
-    frame.sample_rate = rate
-    resampler = av.AudioResampler(format="fltp", layout="stereo", rate=target)
-    parts = [part.to_ndarray() for part in resampler.resample(frame) + resampler.resample(None)]
-    converted = torch.from_numpy(np.concatenate([np.zeros((2, 0), np.float32), *parts], axis=1))
-    return _fit(converted, max(round(waveform.shape[1] * target / rate), 1))
 
 
 def trim_frames(frames: Tensor, clip: Clip) -> Tensor:
@@ -158,7 +139,11 @@ def trim_frames(frames: Tensor, clip: Clip) -> Tensor:
             f"frames: the scene renders {canvas.frames} frames, but {count} arrived. If the "
             "latent has guides, crop them before decoding."
         )
-    if width * canvas.height == height * canvas.width:  # otherwise they are already cropped
+    # A square canvas has the shape of its own crop. Frames are scaled by the simpler ratio.
+    has_canvas_shape = width * canvas.height == height * canvas.width
+    has_clip_shape = width * clip.height == height * clip.width
+    of_canvas, of_clip = (Fraction(width, each.width).denominator for each in (canvas, clip))
+    if has_canvas_shape and not (has_clip_shape and of_clip < of_canvas):
         width, height = (round(side * width / canvas.width) for side in (clip.width, clip.height))
     width, height = width - width % 2, height - height % 2
     top, left = (frames.shape[1] - height) // 2, (frames.shape[2] - width) // 2

@@ -28,12 +28,17 @@ def attend(
     def override(
         kernel: Callable[..., Tensor], q: Tensor, k: Tensor, v: Tensor, *rest: Any, **keywords: Any
     ) -> Tensor:
+        if keywords.pop("skip_reshape", False):  # (batch, heads, tokens, width of a head)
+            q, k, v = (x.transpose(1, 2).flatten(2) for x in (q, k, v))
+        by_head = keywords.pop("skip_output_reshape", False)
         if (q.shape[:-1], k.shape[:-1]) != (x.shape[:-1], context.shape[:-1]):
             raise _conflict()
         calls.append(kernel)
         chosen = partial(theirs, kernel) if theirs else kernel
         keywords["transformer_options"] = options
-        return attend_in_groups(lambda *qkv: chosen(*qkv, *rest, **keywords), groups, q, k, v)
+        attended = attend_in_groups(lambda *qkv: chosen(*qkv, *rest, **keywords), groups, q, k, v)
+        heads = rest[0] if rest else keywords["heads"]
+        return attended.unflatten(2, (heads, -1)).transpose(1, 2) if by_head else attended
 
     output = layer(
         x, context=context, **inputs, transformer_options={**options, _OVERRIDE: override}

@@ -39,6 +39,15 @@ def check_options(options: Mapping[str, Any]) -> None:
         )
 
 
+def check_splitting(options: Mapping[str, Any]) -> None:
+    """EasyCache keeps one result for each prompt, and would give one group's to the next."""
+    if getattr(options["transformer_options"].get("easycache"), "name", "") == "EasyCache":
+        raise StemweaveError(
+            "Memory is too short for all of a step's passes at once, and EasyCache would mix them "
+            "up. Remove EasyCache, or use LazyCache in its place."
+        )
+
+
 def check_blocks(model: Model) -> None:
     """Our body takes the place of each block's `forward`, so another pack's would never run."""
     replaced = [key for key in model.object_patches if _WHOLE_BLOCK.fullmatch(key)]

@@ -8,11 +8,11 @@ from pathlib import Path
 import folder_paths
 
 from ...core.errors import StemweaveError, suggest
-from ...core.files import AUDIO_SUFFIXES, portable_name
+from ...core.files import MEDIA_SUFFIXES, identities, portable_name
 from ...core.soundwich.carrier_files import AUTHORS_INDEX, AUTHORS_VECTORS
 from ...core.soundwich.sam2 import HUB_NAMES
 from ...starter import NAME as STARTER
-from ...starter import WEIGHTS
+from ...starter import WEIGHTS, shipped_identities
 
 CARRIERS = "stemweave_carriers"
 CARRIER_CACHE = "stemweave_carrier_cache"
@@ -101,11 +101,18 @@ def take_file(name: str) -> Path:
 
 
 def input_stamps(names: Sequence[str] | None) -> str:
-    """Changes when one of these input files does, or with None, when any audio file there does."""
+    """Changes when one of these input files does, or with None, when any media file there does."""
     if names is None:
         files = sorted(in_input("").rglob("*"))
-        return str([stamp(f) for f in files if f.suffix.lower() in AUDIO_SUFFIXES and f.is_file()])
+        return str([stamp(f) for f in files if f.suffix.lower() in MEDIA_SUFFIXES and f.is_file()])
     return str([stamp(path) if (path := in_input(name)).is_file() else None for name in names])
+
+
+def loaded_files(names: Sequence[str]) -> list[tuple[str, str]]:
+    """Which of a workflow's texts name a model or an input file, and each one's identity."""
+    kinds = (kind for kind in folder_paths.folder_names_and_paths if kind != "custom_nodes")
+    places = [Path(place) for kind in kinds for place in folder_paths.get_folder_paths(kind)]
+    return identities(names, [in_input(""), *places]) + shipped_identities(names)
 
 
 def in_input(path: str | Path) -> Path:

@@ -1,13 +1,13 @@
 """Sampling a plan with ComfyUI's own guider machinery and samplers."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
 import comfy.model_management
 import comfy.model_patcher
-import comfy.model_prefetch
 import comfy.patcher_extension
 import comfy.samplers
 import comfy.utils
@@ -92,7 +92,7 @@ class LaneGuider(comfy.samplers.CFGGuider):
         while (rows := self._rows(x, timestep, model_options)) is None:
             self._together = (self._together + 1) // 2
             self._forwards.clear()
-            comfy.model_prefetch.cleanup_prefetch_queues()  # or staged weights would be used again
+            _drop_prefetched_weights()
             comfy.model_management.soft_empty_cache()
             show(f"Out of memory. Going on with the passes in groups of {self._together}.")
         video, audio = comfy.utils.unpack_latents(rows, self._shapes)
@@ -101,11 +101,13 @@ class LaneGuider(comfy.samplers.CFGGuider):
     def _rows(self, x: Tensor, timestep: Tensor, options: dict[str, Any]) -> Tensor | None:
         """Every pass's prediction, or None if fewer passes at a time might fit in memory."""
         rows: dict[int, Tensor] = {}
+        if self._together < len(self._plan.passes):
+            conflicts.check_splitting(options)
         try:
             for batch in self._plan.batches(self._together):
                 rows |= zip(batch, self._forward(batch, x, timestep, options), strict=True)
         except Exception as error:
-            if self._together == 1 or not comfy.model_management.is_oom(error):
+            if self._together == 1 or not _is_out_of_memory(error):
                 raise
             return None
         return torch.stack([rows[number] for number in sorted(rows)])
@@ -132,3 +134,15 @@ class LaneGuider(comfy.samplers.CFGGuider):
                 "kept apart. Remove that pack's node."
             )
         return rows
+
+
+def _is_out_of_memory(error: Exception) -> bool:
+    return comfy.model_management.is_oom(error) or "aimdo memory compile error" in str(error)
+
+
+def _drop_prefetched_weights() -> None:
+    """They would be used again. A host without the module fetches none ahead."""
+    with suppress(ImportError):
+        from comfy.model_prefetch import cleanup_prefetch_queues
+
+        cleanup_prefetch_queues()

@@ -22,7 +22,7 @@ from ...core.miniature.text_encoder import encode_clauses
 from ...core.miniature.vocabulary import Clause, parse
 from ...core.scene.clip import AUDIO_TOKENS_PER_SECOND, FRAMES_PER_LATENT, PIXELS_PER_LATENT
 from ...core.soundwich.plan import AUDIO_BINS, AUDIO_CHANNELS, VIDEO_CHANNELS
-from ...core.stems.stems import to_stereo
+from ...core.stems.channels import to_stereo
 from ...core.tensor_files import prefixed
 from .model import LARGEST_CAPTURE, Model
 from .quantising import as_int8

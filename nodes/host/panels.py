@@ -6,6 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import av
 import folder_paths
 
 from .notices import show
@@ -23,7 +24,7 @@ def for_panel(write: Callable[[Path], dict[str, Any]]) -> dict[str, Any]:
     try:
         folder.mkdir(parents=True, exist_ok=True)
         result = write(folder)
-    except OSError as error:  # the render itself may go to another disk
-        show(f"There is no preview, since the temporary folder cannot be written: {error.strerror}")
+    except (OSError, ValueError, av.FFmpegError) as error:  # it must not cost the render
+        show(f"There is no preview: {getattr(error, 'strerror', None) or error}")
         return {}
     return {"stemweave": [result | {"folder": folder.relative_to(root).as_posix()}]}

@@ -26,7 +26,7 @@ from .notices import Progress, show
 from .sound.model import is_sound_model, sound_model
 from .sound.watching import Rewriting, watched
 from .values import Conditioning, at_frame_rate, empty_pair
-from .weights import identify, other_patches
+from .weights import identify, other_patches, text_digest
 
 _STEP_NOISE_OFFSET = 10_000  # the ancestral sampler's seed, from the recipe's
 
@@ -38,6 +38,7 @@ class _Job:
     model: Model
     weights: Weights | None
     sigmas: Tensor
+    prompts: Mapping[str, Conditioning]
 
     @property
     def sampler(self) -> str:
@@ -47,39 +48,43 @@ class _Job:
     def entry(self) -> CacheEntry | None:
         if self.weights is None:
             return None
+        recipe = self.recording.recipe
         return CacheEntry.of(
             folders.carrier_caches(),
             self.weights,
             self.recording,
             self.sigmas.tolist(),
             other_patches(self.model),
+            [text_digest(self.prompts[text]) for text in (recipe.prompt, recipe.negative)],
         )
 
-    def record(self, prompts: Mapping[str, Conditioning], progress: Progress) -> Carrier:
+    def record(self, progress: Progress) -> Carrier:
         model, recipe = self.model, self.recording.recipe
         shape = (len(self.sigmas) - 1, *carrier_size(model))
         means = torch.full(shape, torch.nan, device=model.load_device)
         recorder = Recorder(means, recipe.quantile, self.recording.loudest)
-        guider, latent = (self._sound if is_sound_model(model) else self._video)(prompts, recorder)
+        guider, latent = (self._sound if is_sound_model(model) else self._video)(recorder)
         noise = comfy.sample.prepare_noise(latent, recipe.seed)
         sampler = comfy.samplers.sampler_object(self.sampler)
         seed = (recipe.seed + _STEP_NOISE_OFFSET) % MAX_SEED
         sample(guider, noise, latent, sampler, self.sigmas, seed, progress)
         return recorder.carrier(self.weights)
 
-    def _video(self, prompts: Mapping[str, Conditioning], recorder: Recorder) -> tuple[Any, Any]:
+    def _video(self, recorder: Recorder) -> tuple[Any, Any]:
         model, recipe, clip = self.model, self.recording.recipe, self.recording.clip
         texts = {
-            text: at_frame_rate(prompts[text], clip) for text in (recipe.prompt, recipe.negative)
+            text: at_frame_rate(self.prompts[text], clip)
+            for text in (recipe.prompt, recipe.negative)
         }
         guider = LaneGuider(model, model.model_options, recording_plan(recipe, recorder), texts)
         return guider, empty_pair(clip, lanes=1)
 
-    def _sound(self, prompts: Mapping[str, Conditioning], recorder: Recorder) -> tuple[Any, Any]:
+    def _sound(self, recorder: Recorder) -> tuple[Any, Any]:
         model, recipe = sound_model(self.model), self.recording.recipe
         frames = min(model.framing.frames(self.recording.clip.seconds), model.framing.longest)
         guidance = CFG(recipe.audio_cfg, recipe.audio_rescale)
-        guider = Guided(self.model, prompts[recipe.prompt], prompts[recipe.negative], guidance)
+        positive, negative = self.prompts[recipe.prompt], self.prompts[recipe.negative]
+        guider = Guided(self.model, positive, negative, guidance)
         latent = torch.zeros(1, model.config.channels, frames)
         return watched(guider, Rewriting(recorder, self.sigmas)), latent
 
@@ -96,7 +101,7 @@ def capture(
     jobs: dict[Recording, _Job] = {}  # sources may share a recipe
     steps = schedules.steps_in(sigmas)
     for name, recording in wanted.items():
-        job = _Job("quiet" if name is None else name, recording, model, weights, sigmas)
+        job = _Job("quiet" if name is None else name, recording, model, weights, sigmas, prompts)
         jobs.setdefault(recording, job if name is None else _as_recipe_asks(job, distilled_model))
 
     found = {r: carrier for r, job in jobs.items() if job.entry and (carrier := job.entry.read())}
@@ -104,8 +109,8 @@ def capture(
     notes = [f"Carriers recorded: {len(missing)}. Found in the cache: {len(jobs) - len(missing)}."]
     progress = Progress(len(missing) * steps)
     for number, job in enumerate(missing, start=1):
-        show(f"Recording carrier {number} of {len(missing)}: {job.title}")
-        found[job.recording] = job.record(prompts, progress)
+        show(f"Recording carrier {number} of {len(missing)}: {job.title}", passing=True)
+        found[job.recording] = job.record(progress)
         notes += _keep(job, found[job.recording])
 
     # A recipe that asks for the other model has its carrier replayed on this one by design.
@@ -148,8 +153,6 @@ def _keep(job: _Job, carrier: Carrier) -> list[str]:
         ]
     try:
         job.entry.write(carrier)
-    except OSError as error:
-        return [
-            f"The carrier cache cannot be written ({error.strerror}), so this will be repeated."
-        ]
+    except StemweaveError as error:
+        return [f"The carrier cache cannot be written, so this will be repeated. {error}"]
     return []

@@ -1,18 +1,20 @@
 """ComfyUI's LATENT, AUDIO and CONDITIONING values, to and from ours."""
 
+import math
 from typing import Any
 
 import comfy.model_management
 import comfy.nested_tensor
 import comfy.utils
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from ...core.errors import StemweaveError
 from ...core.scene.clip import Clip
 from ...core.scene.scene import Scene
 from ...core.soundwich.plan import AUDIO_BINS, AUDIO_CHANNELS, VIDEO_CHANNELS
-from ...core.stems.stems import RATE
+from ...core.stems.channels import RATE
 
 Audio = dict[str, Any]
 Conditioning = list[Any]
@@ -37,7 +39,7 @@ def scene_video(samples: Any, scene: Scene, guided: bool) -> Tensor:
     """The video of a latent. Guides add frames after the scene's."""
     if not samples.is_nested:
         raise StemweaveError(
-            f"The latent holds only {'video' if samples.ndim == 5 else 'one tensor'}, and stems "
+            f"The latent holds only {_sole_content(samples)}, and stems "
             "need video and audio together. Use Empty Scene Latent, or join the two with Concat "
             "AV Latent."
         )
@@ -56,6 +58,12 @@ def scene_video(samples: Any, scene: Scene, guided: bool) -> Tensor:
             "Latent."
         )
     return video
+
+
+def _sole_content(samples: Tensor) -> str:
+    if samples.ndim == 5:
+        return "video"
+    return "audio" if samples.ndim == 3 or samples.shape[-1] == AUDIO_BINS else "one tensor"
 
 
 def scene_audio(samples: Any, scene: Scene, lanes: int) -> Tensor:
@@ -107,9 +115,24 @@ def audio_rate(vae: Any) -> int:
     return int(rate)
 
 
-def decode_lane(vae: Any, lane: Tensor) -> Tensor:
-    """One lane (8, T, 16) as a waveform (channels, samples)."""
-    return vae.decode(lane[None])[0].T
+def decode_lane(vae: Any, lane: Tensor, clip: Clip) -> Tensor:
+    """One lane (8, T, 16) as a waveform (channels, samples) that lasts at least as the clip does.
+
+    T tokens decode to (4T − 3) × 10 ms. What that lacks is filled with the end, mirrored.
+    """
+    waveform = vae.decode(lane[None])[0].T
+    missing = math.ceil(clip.seconds * audio_rate(vae)) - waveform.shape[1]
+    return F.pad(waveform, (0, max(min(missing, waveform.shape[1] - 1), 0)), "reflect")
+
+
+def waveforms(audio: Audio) -> Tensor:
+    """(clips, channels, samples). Some packs leave out the first axes."""
+    waveform = audio["waveform"]
+    if not 1 <= waveform.ndim <= 3 or not waveform.numel():
+        raise StemweaveError(
+            f"the AUDIO is {list(waveform.shape)}, not clips, channels and samples"
+        )
+    return waveform[(None,) * (3 - waveform.ndim)]
 
 
 def to_audio(waveform: Tensor) -> Audio:

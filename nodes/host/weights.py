@@ -2,18 +2,16 @@
 
 import hashlib
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
 
 import torch
 
+from ...core.files import sample_file
 from ...core.soundwich.carriers import Weights
 from .model import KEY, Model, source_file
+from .values import Conditioning
 
-_FILE_SAMPLES = 1024
-_SAMPLE_BYTES = 4096
-_MAX_HEADER_BYTES = 2**24
 _TENSOR_SAMPLES = 16_384
 
 # Per loaded model, since ComfyUI keeps using it if its file is then replaced.
@@ -29,7 +27,7 @@ def identify(model: Model) -> Weights | None:
     cast_to = [options["dtype"] for options in loader_options if options.get("dtype")]
     cast_to += ["int8" for options in loader_options if options.get("int8")]
     if model.model not in _file_digests:
-        _file_digests[model.model] = hashlib.sha256(b"".join(_sample_file(file)))
+        _file_digests[model.model] = hashlib.sha256(b"".join(sample_file(file)))
     digest = _file_digests[model.model].copy()
     for part in _sample([cast_to, model.patches]):
         digest.update(part)
@@ -43,6 +41,11 @@ def loaded_digest(patcher: Model) -> str:
     return hashlib.sha256(b"".join(samples)).hexdigest()
 
 
+def text_digest(conditioning: Conditioning) -> str:
+    """Of what a prompt was encoded to, which differs with the text encoder and its LoRAs."""
+    return hashlib.sha256(b"".join(_sample([text for text, _ in conditioning]))).hexdigest()
+
+
 def other_patches(model: Model) -> list[str]:
     """Where other packs have patched the model's computation. Their settings cannot be seen."""
     options = model.model_options["transformer_options"]
@@ -50,17 +53,6 @@ def other_patches(model: Model) -> list[str]:
     wrappers = [key for keyed in model.wrappers.values() for key in keyed if key != KEY]
     flags = [item for item in options.items() if isinstance(item[1], int | float | str)]
     return sorted(map(str, [*model.object_patches, *blocks, *wrappers, *flags]))
-
-
-def _sample_file(path: Path) -> Iterator[bytes]:
-    """The size, the safetensors header, and evenly spaced runs of bytes."""
-    size = path.stat().st_size
-    yield str(size).encode()
-    with path.open("rb") as file:
-        yield file.read(min(int.from_bytes(file.read(8), "little"), _MAX_HEADER_BYTES))
-        for offset in range(0, size, max(size // _FILE_SAMPLES, _SAMPLE_BYTES)):
-            file.seek(offset)
-            yield file.read(_SAMPLE_BYTES)
 
 
 def _sample(value: Any) -> Iterator[bytes]:

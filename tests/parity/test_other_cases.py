@@ -21,7 +21,8 @@ from stemweave.core.soundwich.edits import Edit, apply_edit
 from stemweave.core.soundwich.gates import gate, token_times
 from stemweave.core.soundwich.replay import activation_strengths
 from stemweave.core.soundwich.retime import retime
-from stemweave.core.stems.stems import RATE, Stems
+from stemweave.core.stems.channels import RATE
+from stemweave.core.stems.stems import Stems
 from stemweave.nodes.mixer import StemMixer
 from stemweave.tests.graph import sigmas_of, small_scene
 from stemweave.tests.parity.cases import CASES, MODEL_KINDS, OTHER_KINDS, each_case, exact_rate

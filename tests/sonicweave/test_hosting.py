@@ -4,11 +4,13 @@ import json
 from itertools import pairwise
 from types import SimpleNamespace
 
+import comfy.model_patcher
 import comfy.sd
 import nodes as host_nodes
 import pytest
 import safetensors.torch
 import torch
+from comfy.cli_args import args
 from comfy.text_encoders import z_image
 from comfy_extras.nodes_audio import EmptyLatentAudio, VAEDecodeAudio, VAEEncodeAudio
 from comfy_extras.nodes_custom_sampler import BasicGuider, CFGGuider, RandomNoise
@@ -83,6 +85,21 @@ def test_stock_nodes_alone_drive_it(starter):
     assert audio["waveform"].shape[-1] / audio["sample_rate"] == pytest.approx(2, abs=0.05)
 
 
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_it_samples_in_bfloat16_as_a_recent_card_does(starter, monkeypatch, dynamic):
+    def sampled(model):
+        texts = CaptionEncode.execute(starter[1], PROSE).args
+        return sample(CFGGuider.execute(model, *texts, 2.0)[0], empty(model))["samples"]
+
+    expected = sampled(starter[0])
+    monkeypatch.setattr(args, "bf16_unet", True)
+    with monkeypatch.context() as loading:  # dynamic VRAM assigns weights, where a CPU copies them
+        loading.setattr(comfy.model_patcher.ModelPatcher, "is_dynamic", lambda _: dynamic)
+        model = CPEMoEDiTLoader.execute("starter")[0]
+    assert {weight.dtype for weight in model.model.diffusion_model.parameters()} == {torch.bfloat16}
+    assert 0 < (sampled(model) - expected).norm() / expected.norm() < 0.2
+
+
 def test_a_clip_does_not_depend_on_its_batch(starter):
     model, clip, _ = starter
     guider = APGGuider.execute(model, *CaptionEncode.execute(clip, PROSE).args)[0]
@@ -96,9 +113,9 @@ def test_the_schedules():
     assert_close(sway, torch.tensor([1, 3**0.5 / 2, 0.5, 0]))
 
 
-def test_unknown_words_are_named_and_left_out(starter):
-    output = CaptionEncode.execute(starter[1], 'A man says "Open the hatch" as a zither plays')
-    assert [line.rpartition(": ")[2] for line in output.ui["text"]] == ["hatch.", "zither."]
+def test_unknown_describing_words_are_named_and_left_out(starter):
+    output = CaptionEncode.execute(starter[1], 'A man says "Open the door" as a zither plays')
+    assert [line.rpartition(": ")[2] for line in output.ui["text"]] == ["zither."]
     assert CaptionEncode.execute(starter[1], PROSE).ui is None
 
 

@@ -69,7 +69,7 @@ def test_a_stem_owes_nothing_to_the_other_sources_or_the_picture(starter):
         ({"prompt": 'he says "go" and then "stop"'}, ["go", "stop"]),
         ({"prompt": 'he says "go"'}, ["go", "go"]),
         ({"prompt": 'he says "go stop"', "window_texts": ["go", 'says "stop"']}, ["go", "stop"]),
-        ({"prompt": "a bell", "window_texts": ["ding", "dong"]}, ["", ""]),
+        ({"prompt": "a man", "window_texts": ["go", "stop"]}, ["go", "stop"]),
     ],
 )
 def test_each_window_says_its_own_line(source, expected):
@@ -162,9 +162,10 @@ def test_the_demo_renders_stems_that_sound_in_their_windows(tmp_path):
 
 def test_the_other_workflows_run_in_a_server(tmp_path):
     (tmp_path / "input").mkdir()
-    wavfile.write(tmp_path / "input/recording.wav", 48_000, tone(440, 2.5, 48_000))
+    recording = (tone(440, 2.5, 48_000) * 2**23).astype(np.int32) << 8  # 24 bits
+    wavfile.write(tmp_path / "input/recording.wav", 48_000, recording)
     with stand_in_server(tmp_path, tmp_path / "out") as server:
-        for name, seconds in [("text_to_audio", 4.04), ("inpainting", 4.5)]:
+        for name, seconds in [("text_to_audio", 4.04), ("inpainting", 2.5)]:
             workflow = shipped(name)
             inputs_of(workflow, "StemweaveSoundSigmas")["steps"] = 4
             outputs = server.wait(server.submit(workflow))["outputs"]
@@ -173,3 +174,5 @@ def test_the_other_workflows_run_in_a_server(tmp_path):
             sound = read_audio(tmp_path / "out" / file["subfolder"] / file["filename"], 48_000)
             assert sound.shape[1] / 48_000 == pytest.approx(seconds, abs=0.005)
             assert sound.std() > 0.01
+    rate, saved = wavfile.read(tmp_path / "out/stemweave/inpainted.wav")
+    assert (rate, saved[:40_000].tolist()) == (48_000, recording[:40_000].tolist())

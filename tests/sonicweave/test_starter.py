@@ -8,6 +8,7 @@ import pytest
 from stemweave.core.sonicweave.checkpoint import load_checkpoint
 from stemweave.core.sonicweave.prose import to_caption
 from stemweave.core.sonicweave.training.settings import PRESETS
+from stemweave.core.sonicweave.vocabulary import notices
 from stemweave.starter import WEIGHTS, clips, lines
 from stemweave.starter.sounds import SOUNDS
 from stemweave.tests.host import ROOT
@@ -30,7 +31,7 @@ def test_it_knows_what_its_corpus_and_its_page_say(checkpoint):
     assert listed == spoken_words(words) == sorted(word.lower() for word in lines.WORDS)
     for kind, sound in SOUNDS.items():
         assert kind in page
-        assert words.notices(to_caption(", ".join([*sound.names, *sound.verbs]))) == []
+        assert notices(to_caption(", ".join([*sound.names, *sound.verbs])), words.vocabulary) == []
 
 
 def test_the_text_encoder_still_gives_what_the_weights_were_trained_on(checkpoint):

@@ -16,7 +16,7 @@ from stemweave.cli.workflows import inputs_of
 from stemweave.core.errors import StemweaveError
 from stemweave.core.miniature import sound_codec
 from stemweave.core.scene.reading import parse_scene
-from stemweave.core.stems.stems import to_stereo
+from stemweave.core.stems.channels import to_stereo
 from stemweave.tests.host import needs_video_weights
 from stemweave.tests.rehearsal import stand_ins
 from stemweave.tests.rehearsal.stage import for_stand_ins, shrunk, stand_in_server

@@ -15,9 +15,8 @@ import torch
 from comfy.quant_ops import QuantizedTensor
 from safetensors.torch import load_file
 
-from stemweave.benchmarks.soundwich.graphs import on_video_starter
 from stemweave.benchmarks.soundwich.lanterns import lantern_scene
-from stemweave.cli.workflows import shipped
+from stemweave.cli.workflows import on_video_starter, shipped
 from stemweave.core.errors import StemweaveError
 from stemweave.core.miniature import sound_codec
 from stemweave.core.miniature.checkpoint import load_codecs

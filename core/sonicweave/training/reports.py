@@ -15,7 +15,7 @@ from ...errors import StemweaveError
 from ...files import replacing, write_atomically
 from ...guidance import APG
 from ...stems.audio import quantise, write_wav
-from ...stems.stems import to_stereo
+from ...stems.channels import to_stereo
 from ..checkpoint import Checkpoint, Encoders
 from ..dit import Conditions, DiT
 from ..prose import to_caption

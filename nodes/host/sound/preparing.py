@@ -35,7 +35,7 @@ def encoding(clip: Any, vae: Any, max_frames: int) -> Encoding:
 
 
 def with_progress(sources: Sequence[Source], title: str) -> Iterator[Source]:
-    show(f"{title}: {len(sources)} files")
+    show(f"{title}: {len(sources)} files", passing=True)
     progress = Progress(len(sources))
     for source in sources:
         yield source

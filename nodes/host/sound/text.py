@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from ....core.errors import StemweaveError
+from ....core.sonicweave import vocabulary
 from ....core.sonicweave.caption import Caption
 from ....core.sonicweave.prose import to_caption
 from ....core.sonicweave.word_encoder import WordEncoder
@@ -23,7 +24,8 @@ _LONGEST_ANSWER = 1024  # tokens
 def _tokenize(words: WordEncoder, text: str) -> Caption:
     """What the stock text nodes call. They cannot return a notice, so it is shown here."""
     caption = to_caption(text)
-    if notes := words.notices(caption):
+    vocabulary.check_caption(caption, words.vocabulary)
+    if notes := vocabulary.notices(caption, words.vocabulary):
         show("\n".join(notes))
     return caption
 
@@ -62,7 +64,7 @@ def _verbatim(text: str) -> str:
 def encode_caption(clip: Any, caption: Caption) -> tuple[Conditioning, list[str]]:
     """The conditioning, and notices of words that the encoder does not know."""
     if words := built_in_words(clip):
-        tokens, notes = caption, words.notices(caption)
+        tokens, notes = caption, vocabulary.notices(caption, words.vocabulary)
     else:
         plain = {"skip_template": True, "llama_template": "{}", "min_length": 1}
         tokens, notes = clip.tokenize(_verbatim(str(caption) or " "), **plain), []

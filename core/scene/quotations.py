@@ -4,12 +4,12 @@ import re
 from dataclasses import dataclass
 
 from ..errors import StemweaveError
-from .caption import on_one_line
 
 MARK = "\x00"  # stands where a line was
 
+# No quotation holds its own opening mark, so one that is not closed costs no search to the end.
 _QUOTED = re.compile(
-    r'(?<!\d)["“”„]([^"“”]*)["”“]|「([^」]*)」|『([^』]*)』|«([^»]*)»|＂([^＂]*)＂'
+    r'(?<!\d)["“”„]([^"“”„]*)["”“]|「([^「」]*)」|『([^『』]*)』|«([^«»]*)»|＂([^＂]*)＂'
     # An apostrophe has a letter on both sides, so it neither opens nor closes.
     r"|(?<![A-Za-z\d])['‘](?![\d\s])((?:[^'‘’]|(?<=[A-Za-z])['’](?=[A-Za-z]))+)['’](?![A-Za-z])"
 )
@@ -25,6 +25,11 @@ class Quoted:
     lines: tuple[str, ...]
 
 
+def on_one_line(text: str) -> str:
+    """Only line breaks change: the words and the spaces between them stay as typed."""
+    return " ".join(filter(None, (line.strip() for line in text.splitlines())))
+
+
 def quoted(prose: str) -> Quoted:
     """A quoted title is not a line, and stays in the frame."""
     prose = prose.replace(MARK, " ")
@@ -37,7 +42,14 @@ def quoted(prose: str) -> Quoted:
         lines.append(line)
         return MARK
 
+    return Quoted(_QUOTED.sub(take, prose), tuple(lines))
+
+
+def without_titles(frame: str) -> str:
+    return _QUOTED.sub(" ", frame)
+
+
+def check_closed(prose: str) -> None:
     if stray := _STRAY.search(rest := _QUOTED.sub(" ", prose)):
         near = rest[stray.start() : stray.start() + 30].strip()
         raise StemweaveError(f"a quotation mark has no partner, at {near!r}. Close the quotation.")
-    return Quoted(_QUOTED.sub(take, prose), tuple(lines))
