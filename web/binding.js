@@ -1,6 +1,8 @@
 import { ask } from "./host.js";
 import { written } from "./json.js";
 
+const RETRY = 2000; // milliseconds
+
 /** A node's text as data. Python reads and judges it, so that the rules exist once. */
 export class Binding {
   document = null; // null while the text is unread, unreadable or linked
@@ -9,18 +11,26 @@ export class Binding {
   #kind;
   #onChange;
   #text; // what `document` stands for
+  #context;
+  #asked = ""; // the context of the last view
 
-  constructor(host, kind, onChange) {
-    [this.#host, this.#kind, this.#onChange] = [host, kind, onChange];
+  /** `context()` is what the rest of the workflow adds to the text's meaning. */
+  constructor(host, kind, onChange, context = () => ({})) {
+    [this.#host, this.#kind, this.#onChange, this.#context] = [host, kind, onChange, context];
     host.addEventListener("change", () => this.#follow());
+    host.addEventListener("surroundings", () => {
+      if (this.document && JSON.stringify(context()) !== this.#asked) this.#judge(this.#text);
+    });
+    host.addEventListener("remove", () => (this.#text = undefined));
   }
 
   /** Writes `document` to the node. While typing or sliding, a step of undo waits for the end. */
   save({ finished = true } = {}) {
     if (!this.document) return;
-    this.#host.text = this.#text = written(this.document);
+    this.#text = written(this.document);
+    this.#host.text = this.#text;
+    this.#onChange(); // what it changes elsewhere is part of the same step
     if (finished) this.#host.checkpoint();
-    this.#onChange();
     this.#judge(this.#text);
   }
 
@@ -35,9 +45,15 @@ export class Binding {
 
   async #judge(text) {
     const refusal = (message) => ({ faults: [{ path: [], message }] });
+    const retry = (error) => {
+      setTimeout(() => text === this.#text && this.#judge(text), RETRY);
+      return refusal(`Not checked yet. ${error.message} Trying again.`);
+    };
+    const context = this.#context();
+    this.#asked = JSON.stringify(context);
     const view = text === null
       ? refusal("The text comes from the linked node, so it is not edited here.")
-      : await ask(this.#kind, text).catch((error) => refusal(`Not checked. ${error.message}`));
+      : await ask(this.#kind, text, context).catch(retry);
     if (text !== this.#text) return;
     this.view = { ...this.view, ...view };
     this.document ??= this.adopt(view.document ?? null);
@@ -65,6 +81,32 @@ export class Overrides extends Binding {
     if (Object.keys(entry).length) this.document?.set(name, entry);
     else this.document?.delete(name);
     this.save(options);
+  }
+
+  /** `fates` has a new name, or null, for each source that is gone. */
+  rename(fates) {
+    if (![...fates.keys()].some((name) => this.document?.has(name))) return;
+    const moved = [...this.document].map(([name, entry]) => [
+      fates.has(name) ? fates.get(name) : name,
+      entry,
+    ]);
+    this.document = new Map(moved.filter(([name]) => name !== null));
+    this.save({ finished: false });
+  }
+
+  /** In words, less the keys that `shown(name)` lists as having a control on view. */
+  inForce(shown = () => []) {
+    const worded = ([key, value]) =>
+      value === true
+        ? key
+        : Array.isArray(value) && key === "points"
+        ? `${value.length} ${key}`
+        : `${key} ${value}`;
+    const entries = [...this.document ?? []].map(([name, entry]) => {
+      const unseen = Object.entries(entry).filter(([key]) => !shown(name).includes(key));
+      return unseen.length ? `${name}: ${unseen.map(worded).join(", ")}` : "";
+    });
+    return entries.some(Boolean) ? `In force: ${entries.filter(Boolean).join("; ")}.` : "";
   }
 
   clear() {

@@ -6,6 +6,7 @@ import { previewAddress } from "./host.js";
 import { clamp } from "./intervals.js";
 
 const HELP = "Click on the source, or right-click on what is not it. Click a point to remove it.";
+const STALE = "These points were put on an earlier picture. Check them, or press Reset.";
 
 export class MaskCorrector {
   #host;
@@ -80,6 +81,7 @@ export class MaskCorrector {
   }
 
   #setPoints(source, points) {
+    this.#host.properties.clicked_picture = this.#result.picture;
     this.overrides.set(
       source.name,
       "points",
@@ -108,7 +110,18 @@ export class MaskCorrector {
     const idle = this.#result
       ? "No source is visible."
       : "Run, and the tracked frames appear here.";
-    this.#notes.replaceChildren(...faults, frames.length ? HELP : idle);
+    const clicked = [...this.overrides.document?.values() ?? []].some((each) =>
+      each.points?.length
+    );
+    const picture = this.#host.properties.clicked_picture;
+    if (clicked && picture && this.#result && picture !== this.#result.picture) {
+      faults.push(element("div.fault", {}, STALE));
+    }
+    const drawn = (
+      name,
+    ) => (frames.length && sources.some((s) => s.name === name) ? ["points"] : []);
+    const inForce = element("div.hint", {}, this.overrides.inForce(drawn));
+    this.#notes.replaceChildren(...faults, inForce, frames.length ? HELP : idle);
     this.#frame.hidden = this.#source.disabled = !frames.length;
     if (!frames.length) return;
     this.#image.src = previewAddress(folder, frames[this.#index].file);

@@ -16,4 +16,4 @@ register({
     spare: "mask_names",
     height: 280,
   },
-});
+}, ["StemweaveSaveStems", "StemweaveSaveSound"]);

@@ -7,9 +7,11 @@ from playwright.sync_api import expect
 from scipy.io import wavfile
 
 from stemweave.cli.workflows import inputs_of
-from stemweave.core.scene.reading import parse_scene, read_scene
+from stemweave.core.scene.reading import parse_scene, read_scene, scene_from_data
+from stemweave.core.sonicweave.cues import cues
 from stemweave.tests.browser.studio import at
 from stemweave.tests.host import ROOT
+from stemweave.tests.media import FAULTS
 from stemweave.tests.sonicweave.parts import tone
 
 YARD = {
@@ -175,6 +177,87 @@ def test_faults_show_beside_their_fields_in_pythons_words(studio, editor):
     expect(editor.locator(".sw-flag")).to_have_count(2)
 
 
+def test_a_fault_shows_where_it_was_made_even_while_a_prompt_is_empty(studio, editor):
+    editor.locator("[name=prompt]").fill("")
+    editor.locator("[name=name]").last.fill("rain")
+    expect(editor.locator("label", has_text="Source")).to_contain_text("another source has it")
+    editor.locator(".sw-name").last.click()
+    editor.get_by_label("Seconds").fill("6.4")
+    expect(editor.locator("label", has_text="Seconds")).to_contain_text("Too short for rain")
+
+
+def test_delete_after_a_toolbar_button_removes_the_window_and_not_the_node(studio, editor):
+    studio.page.evaluate("app.canvas.selectNode(app.graph.findNodesByType('StemweaveScene')[0])")
+    studio.page.mouse.click(*place(editor, 0, 2))
+    press(editor, "Zoom out")
+    studio.page.keyboard.press("Delete")
+    assert windows(studio) == [[6, 7]]
+
+
+def test_a_window_that_overhangs_the_end_moves_by_as_much_as_it_is_dragged(studio):
+    studio.open(
+        "layered_scene", {"seconds": 5, "sources": [YARD["sources"][1] | {"windows": "3-10"}]}
+    )
+    editor = studio.editor()
+    studio.drag(place(editor, 0, 5), place(editor, 0, 4))
+    assert windows(studio) == [[2, 9]]
+
+
+def test_what_the_editor_shows_of_each_windows_line_is_what_is_said(studio):
+    def said():
+        scene = scene_from_data(studio.scene())
+        return [cue.caption.speech for cue in cues(scene, scene.sources[0])]
+
+    man = {"name": "man", "prompt": 'a man says "Hello" and "Stop"', "windows": "1-3, 6-8"}
+    studio.open("layered_scene", {"sources": [man | {"window_texts": ["Hello", "Stop"]}]})
+    editor = studio.editor()
+    editor.locator("[name=prompt]").fill('a man says "Hello" and "Come in"')
+    expect(editor.locator(".sw-words")).to_have_text(["“Hello”", "“Come in”"])
+    assert said() == ["Hello", "Come in"]
+    studio.page.mouse.click(*place(editor, 0, 2))
+    expect(editor.locator("[name=line]")).to_have_value("Hello")
+    editor.locator("[name=line]").fill("Open the portcullis")
+    expect(editor.locator(".sw-words")).to_have_text(["“Open the portcullis”", "“Come in”"])
+    expect(editor.locator(".sw-notes")).to_contain_text("cannot say: portcullis")
+    assert said() == ["Open the portcullis", "Come in"]
+
+
+def upload(studio, editor, button, file):
+    with studio.page.expect_file_chooser() as chooser:
+        press(editor, button)
+    chooser.value.set_files(file)
+
+
+def test_an_uploaded_clip_gives_the_ruler_its_length_and_reaches_load_video(studio):
+    studio.open("foley")
+    editor = studio.editor()
+    upload(studio, editor, "Upload a still", FAULTS / "start30.mkv")
+    expect(editor.get_by_label("Seconds")).to_have_value("2")
+    assert studio.scene()["picture"]["clip"] == "start30.mkv"
+    assert inputs_of(studio.prompt(), "LoadVideo")["file"] == "start30.mkv"
+    editor.locator("[name='picture.clip']").fill("")
+    expect(editor.locator(".sw-tick").last).to_have_text("1.8")  # Load Video still has it
+
+
+def test_a_recordings_waveform_is_dragged_to_its_place(studio, editor, tmp_path):
+    wavfile.write(tmp_path / "drag.wav", 48_000, tone(440, 2, 48_000))
+    editor.locator(".sw-name").last.click()
+    upload(studio, editor, "Upload a recording", tmp_path / "drag.wav")
+    expect(editor.locator(".sw-recording svg")).to_be_visible()
+    studio.drag(place(editor, 1, 1), place(editor, 1, 4))
+    assert windows(studio, 1) == [pytest.approx([3, 5], abs=0.041)]
+
+
+def test_a_request_that_fails_is_tried_again(studio):
+    studio.page.route("**/stemweave/scene*", lambda route: route.fulfill(status=503))
+    studio.open("layered_scene", YARD)
+    editor = studio.look_at("StemweaveScene", ".sw-editor")
+    expect(editor).to_contain_text("Trying again")
+    studio.page.unroute("**/stemweave/scene*")
+    expect(editor.locator(".sw-name")).to_have_count(2)
+    studio.errors.clear()
+
+
 def test_a_line_too_long_for_its_window_gets_a_hint(editor):
     editor.locator("[name=prompt]").fill(
         'says "Hello" and "I have a great deal more to say than that"'
@@ -210,6 +293,9 @@ def test_the_authors_yaml_is_imported_and_exported_as_the_same_scene(studio, edi
 def test_the_text_is_one_click_away_and_the_editor_follows_it(studio, editor):
     press(editor, "Show or hide the text")
     text = studio.page.get_by_role("textbox", name="text", exact=True)
+    assert text.bounding_box()["height"] > 0.7 * editor.bounding_box()["height"]
+    text.fill("a\nb\nc")
+    expect(editor.locator(".sw-numbers")).to_have_text("1 2 3")
     text.fill('{"sources": [')
     expect(editor).to_contain_text("not valid JSON at line 1")
     text.fill(json.dumps({"sources": [{"name": "typed", "prompt": "x"}]}))

@@ -7,6 +7,7 @@ import { clamp } from "../intervals.js";
 import { Transport } from "./transport.js";
 
 const DRIFT = 0.08; // seconds by which the picture may leave the sound
+const ON_A_ROW = ["mute", "solo", "gain"];
 
 export class StemPlayer {
   #result = null;
@@ -17,6 +18,7 @@ export class StemPlayer {
   #sheet = element("div.sheet", {}, element("div.empty", {}, "Run, and the stems appear here."));
   #clock = element("span.clock");
   #notes = element("div.fault", { role: "status" });
+  #inForce = element("div.notes");
   #play = button("▶", "Play or pause (Space)", () => this.#toggle());
 
   constructor(host) {
@@ -38,7 +40,8 @@ export class StemPlayer {
       Home: () => this.#seek(0),
     });
     const lanes = element("div.lanes", {}, this.#sheet);
-    this.element = element("div.player", { onkeydown }, this.#picture, bar, lanes, this.#notes);
+    const parts = [this.#picture, bar, lanes, this.#inForce, this.#notes];
+    this.element = element("div.player", { onkeydown }, ...parts);
     this.#play.disabled = true;
     host.addEventListener("result", ({ detail }) => this.#show(detail));
     host.addEventListener("remove", () => this.#close());
@@ -108,12 +111,9 @@ export class StemPlayer {
 
   #applyOverrides() {
     const overrides = this.overrides;
-    const strangers = [...overrides.document?.keys() ?? []]
-      .filter((name) => this.#result?.stems.every((stem) => stem.name !== name))
-      .map((name) => `The overrides name ${name}, which is not among these stems.`);
-    this.#notes.textContent = [...overrides.view.faults.map((f) => f.message), ...strangers].join(
-      " ",
-    );
+    const hasRow = (name) => this.#rows.some(({ stem }) => stem.name === name);
+    this.#notes.textContent = overrides.view.faults.map(({ message }) => message).join(" ");
+    this.#inForce.textContent = overrides.inForce((name) => (hasRow(name) ? ON_A_ROW : []));
     if (!this.#transport) return;
     const soloing = this.#rows.some(({ stem }) => overrides.of(stem.name).solo);
     this.#transport.gains = this.#rows.map((row) => {

@@ -1,27 +1,29 @@
 // The Scene node's panel. It is a view of the node's text, and keeps only zoom and selection.
 
 import { Binding } from "../binding.js";
-import { button, chooseFile, colour, download, element } from "../dom.js";
+import { button, chooseFile, colour, download, element, onKeys } from "../dom.js";
 import { ask, upload } from "../host.js";
 import { written } from "../json.js";
 import { assign, Form, SCENE_FIELDS, SOURCE_FIELDS } from "./fields.js";
 import { Lanes } from "./lanes.js";
-import { newSource, withOverrides } from "./sources.js";
+import { changes, follow, namesOf } from "./names.js";
+import { newSource, setLine, windowsOf, withOverrides } from "./sources.js";
 
 export class TimelineEditor {
   #host;
   #lanes = new Lanes(this);
   #recordings = new Map();
   #typing = null;
+  #names = null; // under which other nodes know the sources
   #notes = element("div.notes", { role: "status" });
   #sceneForm = new Form(SCENE_FIELDS, (...edit) => this.#editScene(...edit));
-  #sourceForm = new Form(SOURCE_FIELDS, (...edit) => this.#edit(this.source, ...edit));
+  #sourceForm = new Form(SOURCE_FIELDS, (...edit) => this.#editSource(...edit));
   #body;
   #tools;
 
   constructor(host) {
     this.#host = host;
-    this.binding = new Binding(host, "scene", () => this.#render());
+    this.binding = new Binding(host, "scene", () => this.#changed(), () => this.#context());
     const lanes = this.#lanes;
     this.#tools = element(
       "fieldset.tools",
@@ -33,6 +35,7 @@ export class TimelineEditor {
         "Upload a recording for the selected source",
         () => this.#chooseRecording(),
       ),
+      button("Picture…", "Upload a still, or a clip for foley", () => this.#choosePicture()),
       button("Split", "Split the selected window at the cursor (S)", () => lanes.split()),
       button("Delete", "Delete the selected window (Delete)", () => lanes.deleteWindow()),
       button("−", "Zoom out (−)", () => lanes.zoom(0.5)),
@@ -49,7 +52,9 @@ export class TimelineEditor {
     );
     const parts = [this.#sceneForm, lanes, this.#sourceForm].map((part) => part.element);
     this.#body = element("div.body", {}, ...parts);
-    this.element = element("div.editor", {}, bar, this.#body, this.#notes);
+    const deleteWindow = () => lanes.deleteWindow();
+    const onkeydown = onKeys({ Delete: deleteWindow, Backspace: deleteWindow });
+    this.element = element("div.editor", { onkeydown }, bar, this.#body, this.#notes);
     this.element.addEventListener("focusout", () => (this.#typing = null));
   }
 
@@ -115,6 +120,54 @@ export class TimelineEditor {
     this.#saveSelecting(this.state.source);
   }
 
+  #changed() {
+    const names = this.scene && namesOf(this.scene);
+    if (names && this.#names) follow(this.#host, changes(this.#names, names));
+    this.#names = names ?? this.#names;
+    this.#render();
+  }
+
+  #clipLoaders() {
+    return this.#host.downstream("StemweaveFootage").map((footage) => footage.source("video"))
+      .filter((loader) => loader?.get("file") !== undefined);
+  }
+
+  /** The starter that the workflow loads, and the clip that it gives sound to. */
+  #context() {
+    const host = this.#host;
+    const [sound] = host.downstream("StemweaveEncodeSoundScene").map((node) => node.source("clip"));
+    const hasVideoStarter = host.all("StemweaveVideoStarterLoader").length;
+    const model = sound?.get("checkpoint") ?? (hasVideoStarter ? "video-starter" : "");
+    return { model, clip: this.#clipLoaders()[0]?.get("file") ?? "" };
+  }
+
+  get #reading() {
+    return this.binding.view.sources?.[this.state.source] ?? { lines: [], hints: {} };
+  }
+
+  #editSource(path, value, finished) {
+    const [source, reading] = [this.source, this.#reading];
+    if (source && path[0] === "line") {
+      setLine(source, this.state.window, value ?? "", reading);
+      return this.#edit(source, ["window_texts"], source.window_texts, finished);
+    }
+    // Where the windows only repeat the prompt's lines, a new line in the prompt is the one meant.
+    if (path[0] === "prompt" && reading.prompt_has_lines && reading.prompt === source?.prompt) {
+      delete source.window_texts;
+    }
+    this.#edit(source, path, value, finished);
+  }
+
+  #choosePicture() {
+    chooseFile("image/*,video/*", (file) =>
+      upload(file).then((name) => {
+        const isStill = file.type.startsWith("image/") && file.type !== "image/gif";
+        assign(this.scene, ["picture", isStill ? "clip" : "image"], undefined);
+        if (!isStill) this.#clipLoaders().forEach((loader) => loader.set("file", name));
+        this.#edit(this.scene, ["picture", isStill ? "image" : "clip"], name, true);
+      }, ({ message }) => this.#note([message], [])));
+  }
+
   #editScene(path, value, finished) {
     if (path[0] === "seconds") delete this.scene?.picture?.frames;
     this.#edit(this.scene, path, value, finished);
@@ -140,9 +193,10 @@ export class TimelineEditor {
     chooseFile(".json,.yaml,.yml", async (file) => {
       if (this.#host.isLinked()) return;
       try {
-        this.#host.text = new TextDecoder("utf-8", { fatal: true }).decode(
-          await file.arrayBuffer(),
-        );
+        const text = new TextDecoder("utf-8", { fatal: true }).decode(await file.arrayBuffer());
+        follow(this.#host, changes(this.#names ?? [], []));
+        this.#names = null;
+        this.#host.text = text;
         this.#host.checkpoint();
       } catch {
         this.#note([`${file.name} is not UTF-8 text. Save it as UTF-8.`], []);
@@ -153,11 +207,11 @@ export class TimelineEditor {
   /** The mixer's gains and the tracker's corrections go with it, where there is no doubt whose. */
   #export() {
     const only = (type) => {
-      const panels = this.#host.panelsOf(type);
-      return panels.length === 1 ? panels[0] : null;
+      const nodes = this.#host.downstream(type);
+      return nodes.length === 1 ? nodes[0].panel : null;
     };
     const late = ["StemweaveStemMixer", "StemweaveTrackEntities"]
-      .map((type) => only("StemweaveScene") && only(type)?.overrides.document);
+      .map((type) => only(type)?.overrides.document);
     download(
       `${this.scene.name ?? "scene"}.json`,
       `${written(withOverrides(this.scene, ...late))}\n`,
@@ -166,7 +220,7 @@ export class TimelineEditor {
 
   #render() {
     const { scene, state } = this;
-    const { faults, kinds, hints, frames, fps } = this.binding.view;
+    const { faults, kinds, frames, fps, has_clip: hasClip } = this.binding.view;
     this.#body.hidden = this.#tools.disabled = !scene;
     if (!scene) return this.#note(faults.map((fault) => fault.message), []);
 
@@ -178,7 +232,15 @@ export class TimelineEditor {
     const general = faults.filter(({ path }) =>
       path[0] !== "sources" || (path.length < 2 && !linked)
     );
-    const homeless = this.#sceneForm.show(scene, general, this.#typing);
+    const homeless = this.#sceneForm.show(scene, [...general, ...this.#overhangs()], this.#typing);
+    for (const name of ["seconds", "picture.fps", "picture.width", "picture.height"]) {
+      const input = this.#sceneForm.input(name);
+      input.disabled = hasClip; // which sets them all
+      if (hasClip) {
+        input.value = { seconds: input.placeholder, "picture.fps": Number(fps.toFixed(3)) }[name] ??
+          "";
+      }
+    }
 
     const [source, form] = [this.source, this.#sourceForm];
     form.element.hidden = !source;
@@ -191,13 +253,32 @@ export class TimelineEditor {
       const unread = this.recordingOf(source).fault;
       const own = this.faultsAt("sources", state.source)
         .concat(unread ? [{ path: ["recording"], message: unread }] : []);
-      homeless.push(...form.show(source, own, this.#typing));
+      const twin = scene.sources.findIndex((each, at) =>
+        at > state.source && each.name === source.name
+      );
+      own.push(...this.faultsAt("sources", twin).filter(({ path }) => path[0] === "name"));
+      const line = this.#reading.lines[state.window];
+      homeless.push(...form.show({ ...source, line }, own, this.#typing));
+      form.input("line").disabled = line === undefined;
+      form.input("line").placeholder = line === undefined ? "Select a window" : "No words";
       form.input("kind").value = source.kind ?? "";
     }
     const told = homeless.map((
       { path, message },
     ) => (path.length ? `${path[0]}: ${message}` : message));
-    this.#note(told, Object.values(hints[state.source] ?? {}));
+    this.#note(told, Object.values(this.#reading.hints));
+  }
+
+  /** Windows that end after the scene does are the fault of its length too. */
+  #overhangs() {
+    const { frames, fps } = this.binding.view;
+    const overhangs = (source, index) =>
+      this.faultsAt("sources", index, "windows").length &&
+      windowsOf(source)?.some((span) => span[1] > frames / fps);
+    const names = this.scene.sources.filter(overhangs).map((source) => source.name);
+    return names.length
+      ? [{ path: ["seconds"], message: `Too short for ${names.join(", ")}.` }]
+      : [];
   }
 
   #note(faults, hints) {

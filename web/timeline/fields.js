@@ -19,7 +19,15 @@ export const SCENE_FIELDS = [[
   { label: "Height", path: ["picture", "height"], read: number, placeholder: "448" },
   { label: "Seed", path: ["seed"], read: number, placeholder: "42" },
 ], [
-  { label: "Picture", path: ["picture", "prompt"], tag: "textarea", placeholder: "What is seen" },
+  {
+    label: "Picture",
+    path: ["picture", "prompt"],
+    tag: "textarea",
+    share: 6,
+    placeholder: "What is seen",
+  },
+  { label: "Still", path: ["picture", "image"], share: 2, placeholder: "none" },
+  { label: "Clip", path: ["picture", "clip"], share: 2, placeholder: "none" },
 ]];
 
 export const SOURCE_FIELDS = [[
@@ -32,9 +40,10 @@ export const SOURCE_FIELDS = [[
     label: "Sound",
     path: ["prompt"],
     tag: "textarea",
-    share: 7,
+    share: 5,
     placeholder: "This sound alone. Put spoken words in quotes.",
   },
+  { label: "Line", path: ["line"], tag: "textarea", share: 4, placeholder: "Select a window" },
   { label: "Recording", path: ["recording"], share: 3, placeholder: "none" },
 ]];
 

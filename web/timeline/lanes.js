@@ -1,7 +1,7 @@
 // The ruler and a lane per source, with all that the pointer and the keyboard do there.
 
 import { colour, drag, element, onKeys, placed, pointIn, ticks, waveform } from "../dom.js";
-import { clamp, drawn, halves, moved, resized, snapped } from "../intervals.js";
+import { clamp, drawn, halves, moved, resized, shifted, snapped } from "../intervals.js";
 import { replaceWindow, windowsOf } from "./sources.js";
 
 const MAX_ZOOM = 64;
@@ -126,7 +126,8 @@ export class Lanes {
   }
 
   #window(source, index, span, at) {
-    const hint = this.#clip.hints?.[index]?.[at];
+    const hint = this.#clip.sources?.[index]?.hints[at];
+    const line = this.#clip.sources?.[index]?.lines[at];
     const current = index === this.#state.source && at === this.#state.window;
     const times = `${span[0]}–${span[1]} s`;
     return element(
@@ -144,7 +145,7 @@ export class Lanes {
         "span.words",
         {},
         hint && "⚠ ",
-        String(source.window_texts?.[at] || source.prompt || ""),
+        line ? `“${line}”` : String(source.prompt || ""),
       ),
       element("span.edge", { data: { edge: 1 } }),
     );
@@ -188,6 +189,11 @@ export class Lanes {
     const [from, clip] = [this.#timeAt(down), this.#clip];
     const held = down.target.closest(".sw-window");
     const [at, edge] = [Number(held?.dataset.window ?? -1), down.target.dataset.edge];
+    const recording = lane.querySelector(".sw-recording");
+    const along = recording && (down.clientX - recording.getBoundingClientRect().left);
+    if (!held && !down.shiftKey && along >= 0 && along < recording?.getBoundingClientRect().width) {
+      return this.#pressRecording(down, lane, index, recording);
+    }
     const shown = held ?? element("div.window");
     let span = null;
     const move = (event) => {
@@ -206,6 +212,32 @@ export class Lanes {
       if (dragged && span) return this.#replace([span]);
       this.#state.cursor = from;
       this.#editor.select(index, at);
+    });
+  }
+
+  /** A recording starts at its first window, so the windows move with it. Without any it gets one. */
+  #pressRecording(down, lane, index, shown) {
+    const [source, from, clip] = [
+      this.#editor.scene.sources[index],
+      this.#timeAt(down),
+      this.#clip,
+    ];
+    const { seconds } = this.#editor.recordingOf(source);
+    const own = windowsOf(source);
+    let windows = null;
+    const move = (event) => {
+      const by = this.#timeAt(event) - from;
+      const start = Math.min(snapped(by, clip), (clip.frames - 1) / clip.fps);
+      windows = own.length
+        ? shifted(own, by, clip)
+        : [drawn([], start, start + seconds + 0.5 / clip.fps, clip)];
+      shown.style.left = placed(windows[0], this.seconds).left;
+    };
+    this.#follow(lane, down, move, (dragged) => {
+      this.#state.cursor = from;
+      if (dragged) source.windows = windows;
+      this.#editor.select(index);
+      if (dragged) this.#editor.binding.save();
     });
   }
 

@@ -22,6 +22,13 @@ export function replaceWindow(source, index, spans) {
   return rows.indexOf(added[0]);
 }
 
+/** From then on the windows hold all the lines. `reading` is Python's of the source as it was. */
+export function setLine(source, index, line, reading) {
+  const texts = source.window_texts?.some(Boolean) ? source.window_texts : reading.lines;
+  source.window_texts = texts.with(index, line);
+  if (source.prompt === reading.prompt) source.prompt = reading.bare || source.prompt;
+}
+
 export function newSource(sources) {
   let number = sources.length + 1;
   while (sources.some((source) => source.name === `source ${number}`)) number++;
