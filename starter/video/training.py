@@ -52,7 +52,7 @@ def train(folder: Path, steps: int, decoder_steps: int, tokens: int) -> Path:
         save_miniature(file, CONFIG, trainer.average, picture, sound)
 
     _run(trainer, Scripts("transformer", tokens), steps, folder / "transformer.state", save)
-    save()
+    save()  # also when no step was left, and only the decoder is new
     return file
 
 

@@ -15,10 +15,10 @@ COLUMNS = {"left": (0.1, 0.3), "middle": (0.43, 0.57), "right": (0.7, 0.9)}
 ROWS = {"top": (0.27, 0.4), "bottom": (0.6, 0.73)}
 
 APART = 0.22  # of the width
-# Of the lanterns' sounds, the share that keeps the shot's common time. A model this small barely
-# learns whose sound it hears, so it must be a good guess that a lantern glows when there is sound.
-_TOGETHER = 0.9
-# The gain of a steady offscreen sound. Guidance away from a loud one would silence every other stem.
+# The share of shots whose lanterns make one sound together. A model this small barely learns whose
+# sound it hears, so it must be a good guess that a lantern glows when there is sound.
+_CHORUS = 0.7
+# The gain of a steady offscreen sound. Guidance away from a loud one would silence the others.
 _BACKGROUND = 0.12
 _DRIFT = (0.02, 0.025)  # the fastest, in widths and in heights a second
 
@@ -78,20 +78,18 @@ def random_shot(rng: random.Random, seconds: float) -> Shot:
     manner = rng.choices(list(LEVELS), [10, 75, 15])[0]
     all_steady = rng.random() < 0.06
     kinds = rng.sample(SOUNDS, len(SOUNDS))
-    if rng.random() < 0.08:  # two lanterns of one sound are told apart only by time
-        kinds[1] = kinds[0]
 
-    common_windows = _random_windows(rng, seconds)
-
-    def sound(kind: str, steadiness: float, together: float = 0) -> Sound:
-        windows = common_windows if rng.random() < together else _random_windows(rng, seconds)
-        if all_steady or rng.random() < steadiness:
-            windows = THROUGHOUT
+    def sound(kind: str, steadiness: float) -> Sound:
+        steady = all_steady or rng.random() < steadiness
+        windows = THROUGHOUT if steady else _random_windows(rng, seconds)
         return Sound(kind, windows, manner, rng.getrandbits(16), rng.uniform(0.8, 1.2))
 
+    sounds = [sound(kind, 0.03) for kind in kinds[:count]]
+    if count and rng.random() < _CHORUS:
+        sounds = [replace(sounds[0], gain=sounds[0].gain / count)] * count
     lanterns = [
-        lantern if rng.random() < 0.03 else replace(lantern, sound=sound(kind, 0.03, _TOGETHER))
-        for lantern, kind in zip(lanterns, kinds, strict=False)
+        lantern if rng.random() < 0.03 else replace(lantern, sound=own)
+        for lantern, own in zip(lanterns, sounds, strict=True)
     ]
     if count and rng.random() < 0.82:
         return Shot(tuple(lanterns))
