@@ -76,7 +76,8 @@ class Batch:
         try:
             while group := await self._next_group():
                 if self._group_size > 1:  # a missing file must not wait for its phase
-                    for order in {len(order.graph): order for order in group}.values():
+                    by_workflow = {phases.has_two_stages(order.graph): order for order in group}
+                    for order in by_workflow.values():
                         await client.check_for(order.graph, order.uploads)
                 await self._render(client, group, prefix)
                 self._outages[client] = 0

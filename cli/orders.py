@@ -3,6 +3,7 @@
 import glob
 import hashlib
 import json
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field
@@ -24,6 +25,7 @@ from .workflows import Graph, inputs_of, keys_of, starter_in
 Fitting = Callable[[Graph, Scene], Graph]
 
 _SCENE_SUFFIXES = {".json", ".yaml", ".yml"}
+_ONE_NAME = re.compile(r"[^{\n].{0,500}")  # and not a scene, or a list
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,14 +40,11 @@ class Order:
     @cached_property
     def texts(self) -> set[str]:
         """All that may name a file on a server."""
-        nodes = self.graph.values()
-        values = [
-            value for node in nodes for value in (node["class_type"], *node["inputs"].values())
-        ]
-        lines = {value for value in values if isinstance(value, str) and "\n" not in value}
-        return {text for text in lines if not text.startswith("{")}.union(self.on_server) - {
-            *self.uploads
-        }
+        texts = set(self.on_server)
+        for node in self.graph.values():
+            typed = (value for value in node["inputs"].values() if isinstance(value, str))
+            texts |= {node["class_type"], *(text for text in typed if _ONE_NAME.fullmatch(text))}
+        return texts - self.uploads.keys()
 
     @cached_property
     def digest(self) -> str:
@@ -100,8 +99,6 @@ def _graph(scene: Scene, workflow: Graph, fit: Fitting) -> Graph:
     footage = keys_of(workflow, "StemweaveFootage")
     if keys_of(workflow, "StemweaveEncodeScene"):
         scene_texts(scene)
-        if scene.picture.clip and not footage:
-            raise StemweaveError("picture.clip: the workflow has no Footage node to take it.")
     if scene.picture.clip or not footage:  # or else only the server knows the length and the rate
         check_for(starter_in(workflow), scene)
         check_wiring(workflow, (footage or keys_of(workflow, "StemweaveScene"))[0], scene)

@@ -8,6 +8,7 @@ import unicodedata
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import cache
 from itertools import count
 from pathlib import Path
 
@@ -66,12 +67,17 @@ def scratch_folder(parent: Path) -> Iterator[Path]:
     Each has a lock beside it, which the system frees when its process ends.
     """
     parent.mkdir(parents=True, exist_ok=True)
-    for other in (path for path in parent.glob(f"{_SCRATCH}*") if path.is_dir()):
-        with suppress(OSError), _holding(other):  # a lock that is held raises a TimeoutError
-            pass
+    _clear_abandoned(parent)
     with _holding(parent / f"{_SCRATCH}{uuid.uuid4().hex}") as folder:
         folder.mkdir()
         yield folder
+
+
+@cache  # a folder of prepared clips is too large to list at every save
+def _clear_abandoned(parent: Path) -> None:
+    for folder in (path for path in parent.glob(f"{_SCRATCH}*") if path.is_dir()):
+        with suppress(OSError), _holding(folder):  # a lock that is held raises a TimeoutError
+            pass
 
 
 @contextmanager

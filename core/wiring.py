@@ -28,6 +28,14 @@ _NAMES_SOURCES = {  # by node: its title, and its inputs that do
     "StemweaveEmptySceneLatent": ("Empty Scene Latent", ["recording_names"]),
     "StemweaveLockStems": ("Lock Stems", ["names"]),
 }
+_HOLDS_THE_STILL = {
+    "StemweaveEmptySceneLatent": "Empty Scene Latent's vae",
+    "StemweaveLockStems": "Lock Stems' vae",
+}
+CLIP_NEEDS_FOLEY = (
+    "The scene has a picture.clip, which this workflow would not use. Export the scene, and import "
+    "it into the foley template."
+)
 _AUDIO_STEM = re.compile(r"audio\d+(_\d+)*")  # what the mixer calls an AUDIO input
 
 
@@ -38,6 +46,12 @@ def check_wiring(workflow: Workflow, key: str, scene: Scene) -> None:
         if not kind.startswith("Stemweave") or _scene_givers(workflow, other) != {key}:
             continue
         title, naming = _NAMES_SOURCES.get(kind, ("", []))
+        if kind in _HOLDS_THE_STILL and scene.picture.image and "vae" not in inputs:
+            raise StemweaveError(
+                f"The scene has a picture.image. Connect {_HOLDS_THE_STILL[kind]}."
+            )
+        if kind == "StemweaveEmptySceneLatent" and scene.picture.clip and "picture" not in inputs:
+            raise StemweaveError(CLIP_NEEDS_FOLEY)
         for name in (name for name in naming if isinstance(inputs.get(name), str)):
             with faults_in(f"{title}, {name}"):
                 for source in _names_in(name, inputs[name]):
@@ -45,8 +59,6 @@ def check_wiring(workflow: Workflow, key: str, scene: Scene) -> None:
                         scene.source(source)
         if kind == "StemweaveSaveStems" and isinstance(inputs.get("timecode"), str):
             parse_timecode(inputs["timecode"], scene.clip.fps)
-        if kind == "StemweaveLockStems" and scene.picture.image and "vae" not in inputs:
-            raise StemweaveError("The scene has a picture.image. Connect Lock Stems' vae.")
 
 
 def _names_in(input_name: str, text: str) -> list[str]:

@@ -17,15 +17,9 @@ from ..core.stems.material import Material
 from ..core.stems.stills import crop_notices, on_canvas
 from ..core.wiring import names_in
 from .host import folders
-from .host.material import (
-    INTEGRATION_STILL,
-    MATERIAL,
-    encode_frames,
-    footage_of,
-    frozen,
-    with_still,
-)
+from .host.material import MATERIAL, frozen
 from .host.notices import notices
+from .host.pictures import INTEGRATION_STILL, encode_frames, footage_of, with_still
 from .host.values import Latent
 from .sockets import WORKFLOW, SceneType, scene_input, schema, wired
 

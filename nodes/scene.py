@@ -12,17 +12,11 @@ from ..core.scene.picture_files import with_picture_file
 from ..core.scene.reading import parse_scene
 from ..core.scene.recipes import PRESETS
 from ..core.scene.scene import Scene, Source
-from ..core.wiring import names_in
+from ..core.wiring import CLIP_NEEDS_FOLEY, names_in
 from .host import folders
-from .host.material import (
-    FORMATION_STILL,
-    frozen,
-    material_of,
-    read_recordings,
-    with_recordings,
-    with_still,
-)
+from .host.material import frozen, material_of, read_recordings, with_recordings
 from .host.notices import notices
+from .host.pictures import FORMATION_STILL, with_still
 from .host.values import Audio, Latent, empty_pair, pair
 from .sockets import (
     WORKFLOW,
@@ -209,10 +203,7 @@ class EmptySceneLatent(io.ComfyNode):
         vae: Any = None,
     ) -> io.NodeOutput:
         if scene.picture.clip and not picture:
-            raise StemweaveError(
-                "The scene has a picture.clip, which this workflow would not use. Export the "
-                "scene, and import it into the foley template."
-            )
+            raise StemweaveError(CLIP_NEEDS_FOLEY)
         latent = {"samples": empty_pair(scene.clip.padded().halved(), scene.lanes)}
         if picture:
             samples = pair(picture["samples"], latent["samples"].unbind()[1])

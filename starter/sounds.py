@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import cycle
+from typing import TypeVar
 
 import numpy as np
 from numpy.random import Generator
@@ -10,6 +11,7 @@ from numpy.random import Generator
 from .synthesis import RATE, Wave, drift, held, noise, repeated, ringing, struck, times, tone
 
 Maker = Callable[[Generator, Wave], Wave]
+M = TypeVar("M", bound=Maker)
 
 
 @dataclass(frozen=True)
@@ -23,8 +25,8 @@ class Sound:
 SOUNDS: dict[str, Sound] = {}
 
 
-def _sound(tag: str, names: str, verbs: str) -> Callable[[Maker], Maker]:
-    def register(make: Maker) -> Maker:
+def _sound(tag: str, names: str, verbs: str) -> Callable[[M], M]:
+    def register(make: M) -> M:
         SOUNDS[make.__name__] = Sound(tag, make, tuple(names.split(", ")), tuple(verbs.split()))
         return make
 

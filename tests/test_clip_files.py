@@ -15,7 +15,7 @@ from stemweave.core.stems.channels import RATE
 from stemweave.core.stems.footage import read_footage
 from stemweave.core.stems.remux import picture_only
 from stemweave.core.stems.stems import Stems
-from stemweave.nodes.host.material import footage_of
+from stemweave.nodes.host.pictures import footage_of
 from stemweave.tests.graph import small_scene
 from stemweave.tests.media import FAULTS, clip_file, ffmpeg, probe, read_render
 from stemweave.tests.stems import save

@@ -13,7 +13,7 @@ from stemweave.core.scene.prompts import lane_prompts, recipe_of
 from stemweave.core.scene.quotations import quoted
 from stemweave.core.scene.reading import read_scene, scene_from_data
 from stemweave.core.scene.views import Context, scene_view
-from stemweave.core.sonicweave import prose
+from stemweave.core.sonicweave import clauses
 from stemweave.core.sonicweave.checkpoint import load_checkpoint
 from stemweave.core.sonicweave.cues import cues, whole_cue
 from stemweave.core.sonicweave.prose import to_caption
@@ -106,6 +106,7 @@ def test_another_file_given_as_a_scene_is_called_what_it_is(file, message):
         ("a man says 'Hello' and 'Come in'", [], ("Hello", "Come in")),
         ('a man says "Hello" and "Come in"', ["Hello", ""], ("Hello", "Come in")),
         ('a man says "Hello"', [], ("Hello", "Hello")),
+        ('a man says "Hello"', ["[a greeting]", ""], ("Hello", "Hello")),
     ],
 )
 def test_the_editor_both_models_and_the_bus_read_the_same_lines(prompt, texts, said):
@@ -182,9 +183,9 @@ def test_what_the_starter_cannot_make_is_refused_everywhere(clip, tmp_path, prom
 @pytest.mark.parametrize("part", ["rain and ", "no rain with ", "a big, "])
 def test_the_text_that_is_searched_grows_as_the_prose_does(monkeypatch, part):
     def searched(count):
-        lengths, tag = [], prose._tag
+        lengths, tag = [], clauses._tag
         with monkeypatch.context() as patch:
-            patch.setattr(prose, "_tag", lambda text: lengths.append(len(text)) or tag(text))
+            patch.setattr(clauses, "_tag", lambda text: lengths.append(len(text)) or tag(text))
             to_caption(part * count)
         return sum(lengths)
 

@@ -20,7 +20,8 @@ from stemweave.core.stems.material import as_heard
 from stemweave.core.stems.remux import write_with_sound
 from stemweave.core.stems.timecode import parse_timecode
 from stemweave.nodes.host import folders
-from stemweave.nodes.host.material import footage_of, material_of
+from stemweave.nodes.host.material import material_of
+from stemweave.nodes.host.pictures import footage_of
 from stemweave.nodes.material import Footage
 from stemweave.nodes.mixer import StemMixer
 from stemweave.nodes.scene import EmptySceneLatent, SceneNode

@@ -180,3 +180,8 @@ def test_beside_a_recording_a_gain_is_a_share_of_that_recordings_level():
     stems = stems_of().add("rain", tone(200, level=0.6)[None], 48_000, gain=0.4)
     stems = stems.add_recording("voice", tone(level=0.2).expand(2, -1), 1)
     assert peaks_of(mixed(stems)[0]) == pytest.approx([0.08, 0.2], rel=1e-3)
+
+
+def test_a_host_that_is_short_of_memory_can_weigh_the_stems():
+    stems = stems_of(a=tone(), b=tone())
+    assert sum(x.numel() for x in stems._comfy_cache_tensors() if x is not None) == 4 * 48_000

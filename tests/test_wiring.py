@@ -10,7 +10,7 @@ import pytest
 from stemweave.cli.orders import with_scene
 from stemweave.cli.workflows import inputs_of, keys_of, shipped
 from stemweave.core.errors import StemweaveError
-from stemweave.core.files import replacing, write_atomically
+from stemweave.core.files import replacing
 from stemweave.core.wiring import check_wiring
 from stemweave.nodes.host import folders
 from stemweave.nodes.tracking import TrackEntities
@@ -48,6 +48,13 @@ def test_the_mixers_own_inputs_and_another_scenes_nodes_are_left_alone():
         checked("foley", "SaveStems", "StemweaveFootage", timecode="01:00:00:59")
 
 
+def test_a_picture_that_the_workflow_would_not_use_is_refused():
+    with pytest.raises(StemweaveError, match="foley template"):
+        checked("video_with_stems", "Scene", scene=small_scene(picture={"clip": "a.mp4"}))
+    with pytest.raises(StemweaveError, match="Connect Empty Scene Latent's vae"):
+        checked("dialogue_from_a_still", "Scene", scene=small_scene(picture={"image": "a.png"}))
+
+
 def test_a_server_stops_at_the_scene(tmp_path):
     graph = with_scene(
         shipped("layered_scene"), small_scene(sources=[{"name": "a", "prompt": "rain"}])
@@ -77,6 +84,10 @@ with replacing(Path(sys.argv[1], "take")) as file:
     file.write_text("half")
     os.kill(os.getpid(), signal.SIGKILL)
 """
+QUICK = """
+import pathlib, sys, stemweave.core.files as files
+files.write_atomically(pathlib.Path(sys.argv[1], "quick"), b"")
+"""
 
 
 @posix_only
@@ -87,6 +98,6 @@ def test_the_next_save_clears_what_a_killed_one_left_and_not_what_a_live_one_hol
     assert list(tmp_path.rglob("file"))
     with replacing(tmp_path / "slow") as slow:
         slow.write_text("whole")
-        write_atomically(tmp_path / "quick", b"")
+        subprocess.run([sys.executable, "-P", "-c", QUICK, tmp_path], check=True)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["quick", "slow"]
     assert (tmp_path / "slow").read_text() == "whole"

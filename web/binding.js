@@ -1,4 +1,4 @@
-import { ask } from "./host.js";
+import { ask } from "./host/server.js";
 import { written } from "./json.js";
 
 const RETRY = 2000; // milliseconds

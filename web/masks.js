@@ -2,7 +2,7 @@
 
 import { Overrides } from "./binding.js";
 import { button, colour, element, onKeys, pointIn } from "./dom.js";
-import { previewAddress } from "./host.js";
+import { previewAddress } from "./host/server.js";
 import { clamp } from "./intervals.js";
 
 const HELP = "Click on the source, or right-click on what is not it. Click a point to remove it.";

@@ -1,5 +1,5 @@
 import { element } from "./dom.js";
-import { register } from "./host.js";
+import { register } from "./host/extension.js";
 import { MaskCorrector } from "./masks.js";
 import { StemPlayer } from "./player/player.js";
 import { TimelineEditor } from "./timeline/editor.js";

@@ -12,6 +12,7 @@ from pydantic import Field
 
 from ..documents import Record, validate
 from ..errors import StemweaveError, suggest
+from .lines import as_label_unless_in
 from .method import Sigmas
 from .prompts import squeeze
 from .values import (
@@ -237,7 +238,8 @@ def _source(
     seen = entity.model_copy(update=_pick(stem, "sam_prompt", "sam_points", "sam_point_frame"))
     if seen.sam_points and seen.sam_point_frame is None:
         raise StemweaveError(f"stem {stem.id!r}, sam_points: add the sam_point_frame they are on")
-    texts = [window.text for window in stem.windows]
+    # Their model reads only the prompt, and a window's text may merely describe its sound.
+    texts = [as_label_unless_in(stem.positive, window.text) for window in stem.windows]
     return {
         "name": stem.id,
         "prompt": stem.positive,

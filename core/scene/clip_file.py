@@ -53,8 +53,9 @@ def opened(clip: ClipFile) -> Iterator[tuple[InputContainer, av.VideoStream]]:
 def _reading() -> Iterator[None]:
     try:
         yield
-    except (OSError, av.FFmpegError) as error:
-        raise StemweaveError(f"the clip cannot be read: {error.strerror}") from None
+    except (OSError, ValueError, av.FFmpegError) as error:
+        reason = getattr(error, "strerror", None) or error
+        raise StemweaveError(f"the clip cannot be read: {reason}") from None
 
 
 def packets(container: InputContainer, stream: av.VideoStream) -> Iterator[av.Packet]:

@@ -2,7 +2,7 @@
 
 import re
 
-from .lines import window_lines
+from .lines import has_own_lines, window_lines
 from .quotations import quoted
 from .scene import Source
 
@@ -18,7 +18,7 @@ def _seconds_to_say(line: str) -> float:
 def crowded_windows(source: Source) -> dict[int, str]:
     """By window. Unless each has a line of its own, the lines share all the windows."""
     lengths = [] if source.recording else [end - start for start, end in source.windows]
-    lines = window_lines(source) if any(source.window_texts) else quoted(source.prompt).lines
+    lines = window_lines(source) if has_own_lines(source) else quoted(source.prompt).lines
     if lengths and len(lines) != len(lengths):
         lines, lengths = (" ".join(lines),), [sum(lengths)]
     return {

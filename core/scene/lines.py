@@ -1,6 +1,7 @@
 """What a source says. Prompts, captions, buses and the editor all read it here.
 
-A line is quoted in the source's prompt, or is one of its `window_texts`, or both.
+A line is quoted in the source's prompt, or is one of its `window_texts`, or both. A window's text
+in square brackets is a label, as in subtitles, and is not said.
 """
 
 import re
@@ -32,7 +33,9 @@ def spoken_prompt(source: Source) -> str:
 
 
 def without_lines(prompt: str) -> str:
-    return " ".join(quoted(prompt).frame.replace(MARK, " ").split())
+    """Nor the words that only joined them."""
+    frame = re.sub(rf"{MARK}(?:[\s,]|\band\b|\bthen\b)*(?={MARK})", "", quoted(prompt).frame)
+    return " ".join(frame.replace(MARK, " ").split())
 
 
 def line_faults(scene: Scene) -> Iterator[Fault]:
@@ -51,9 +54,23 @@ def check_lines(scene: Scene) -> None:
         raise StemweaveError(f"source {scene.names[int(index)]!r}, {field}: {message}")
 
 
+def as_label_unless_in(prompt: str, text: str) -> str:
+    return f"[{text}]" if text.strip() and _bare(text) not in _bare(prompt) else text
+
+
+def unlabelled(text: str) -> str:
+    label = re.fullmatch(r"\[([^\[\]]*)\]", text.strip())
+    return label[1] if label else text
+
+
+def has_own_lines(source: Source) -> bool:
+    return any(_own_lines(source))
+
+
 def _own_lines(source: Source) -> tuple[str, ...]:
     """A window's text is said whole, unless it ends in a quotation as a prompt would."""
-    texts = ((text, quoted(text)) for text in source.window_texts)
+    said = (text if unlabelled(text) == text else "" for text in source.window_texts)
+    texts = ((text, quoted(text)) for text in said)
     return tuple(
         TURN.join(read.lines) if read.frame.rstrip(". ").endswith(MARK) else on_one_line(text)
         for text, read in texts
@@ -67,7 +84,7 @@ def _bare(text: str) -> str:
 
 
 def _only_in_prompt(source: Source) -> list[str]:
-    said = _bare(" ".join(source.window_texts))
+    said = _bare(" ".join(_own_lines(source)))
     return [line for line in quoted(source.prompt).lines if _bare(line) not in said]
 
 

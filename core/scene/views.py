@@ -15,6 +15,7 @@ from .clip import Clip
 from .hints import crowded_windows
 from .lines import line_faults, window_lines, without_lines
 from .picture_files import clip_of, with_picture_file
+from .quotations import quoted
 from .reading import in_our_format
 from .recipes import PRESETS
 from .scene import MAX_SOURCES, Scene, Source
@@ -106,13 +107,12 @@ def _reading(source: Source | None) -> View:
     """Each window's line and hint. `bare` is the prompt without its lines."""
     if source is None:
         return {"lines": [], "hints": {}}
-    lines = window_lines(source)
     return {
-        "lines": lines,
+        "lines": window_lines(source),
         "hints": crowded_windows(source),
         "prompt": source.prompt,
         "bare": without_lines(source.prompt) or "a voice says",
-        "prompt_has_lines": lines == window_lines(source.model_copy(update={"window_texts": ()})),
+        "repeats_lines": source.window_texts == quoted(source.prompt).lines,
     }
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from ..documents import Record, faults_in, validate
 from ..errors import StemweaveError
+from ..scene.lines import unlabelled
 from ..scene.prompts import exclusions
 from ..scene.scene import Scene, Source
 from ..scene.values import Name, Seconds, Seed, Text
@@ -60,7 +61,7 @@ def apply_edit(scene: Scene, edit: Edit) -> Edited:
         texts = [source.window_texts[n] for n in moved.origins] if source.window_texts else []
         prompt = source.prompt
         for text in texts:
-            prompt = _saying(prompt, text)
+            prompt = _saying(prompt, unlabelled(text))
         sources[name] = _changed(source, prompt=prompt, windows=moved.windows, window_texts=texts)
         moves[name] = moved
 
@@ -83,7 +84,7 @@ def _replace(source: Source, replacement: Replacement) -> Source:
         windows[index] = given.get("start", windows[index][0]), given.get("end", windows[index][1])
         if change.text:
             if texts[index]:
-                prompt = prompt.replace(texts[index], change.text)
+                prompt = prompt.replace(unlabelled(texts[index]), change.text)
             prompt = _saying(prompt, change.text)
         texts[index] = given.get("text", texts[index])
     exclude = source.exclude if replacement.negative is None else replacement.negative

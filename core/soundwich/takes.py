@@ -36,6 +36,10 @@ class Take:
     def result(self) -> Latents:
         return self.integration or self.formation
 
+    def _comfy_cache_tensors(self) -> list[Tensor]:
+        """By which a host that is short of memory weighs this value."""
+        return [*self.formation, *(self.integration or ()), *self.material.recordings.values()]
+
 
 def _tensors(take: Take) -> dict[str, Tensor]:
     """Sources go by their number, since a name may hold anything."""

@@ -107,6 +107,11 @@ def test_the_video_plays_with_the_playhead_and_a_click_corrects_a_mask(studio, b
     samplers = [k for k, n in studio.prompt().items() if n["class_type"] == "SamplerCustomAdvanced"]
     assert [key in cached for key in samplers] == [True, False]
 
+    expect(masks).not_to_contain_text("earlier picture")
+    studio.editor().get_by_label("Seed").fill("9")
+    studio.run()
+    expect(studio.look_at(TRACKER, ".sw-masks")).to_contain_text("put on an earlier picture")
+
 
 PAIR = {
     "seconds": 1,

@@ -96,7 +96,8 @@ def test_it_samples_in_bfloat16_as_a_recent_card_does(starter, monkeypatch, dyna
     with monkeypatch.context() as loading:  # dynamic VRAM assigns weights, where a CPU copies them
         loading.setattr(comfy.model_patcher.ModelPatcher, "is_dynamic", lambda _: dynamic)
         model = CPEMoEDiTLoader.execute("starter")[0]
-    assert {weight.dtype for weight in model.model.diffusion_model.parameters()} == {torch.bfloat16}
+    for name, weight in model.model.diffusion_model.named_parameters():
+        assert weight.dtype == (torch.float32 if ".router." in name else torch.bfloat16)
     assert 0 < (sampled(model) - expected).norm() / expected.norm() < 0.2
 
 

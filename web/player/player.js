@@ -2,7 +2,7 @@
 
 import { Overrides } from "../binding.js";
 import { button, colour, drag, element, onKeys, placed, pointIn, ticks, waveform } from "../dom.js";
-import { previewAddress } from "../host.js";
+import { previewAddress } from "../host/server.js";
 import { clamp } from "../intervals.js";
 import { Transport } from "./transport.js";
 

@@ -2,7 +2,7 @@
 
 import { Binding } from "../binding.js";
 import { button, chooseFile, colour, download, element, onKeys } from "../dom.js";
-import { ask, upload } from "../host.js";
+import { ask, upload } from "../host/server.js";
 import { written } from "../json.js";
 import { assign, Form, SCENE_FIELDS, SOURCE_FIELDS } from "./fields.js";
 import { Lanes } from "./lanes.js";
@@ -152,7 +152,7 @@ export class TimelineEditor {
       return this.#edit(source, ["window_texts"], source.window_texts, finished);
     }
     // Where the windows only repeat the prompt's lines, a new line in the prompt is the one meant.
-    if (path[0] === "prompt" && reading.prompt_has_lines && reading.prompt === source?.prompt) {
+    if (path[0] === "prompt" && reading.repeats_lines && reading.prompt === source?.prompt) {
       delete source.window_texts;
     }
     this.#edit(source, path, value, finished);

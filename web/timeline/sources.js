@@ -24,9 +24,10 @@ export function replaceWindow(source, index, spans) {
 
 /** From then on the windows hold all the lines. `reading` is Python's of the source as it was. */
 export function setLine(source, index, line, reading) {
-  const texts = source.window_texts?.some(Boolean) ? source.window_texts : reading.lines;
+  const quotes = source.prompt === reading.prompt && reading.prompt !== reading.bare;
+  const texts = quotes || !source.window_texts?.length ? reading.lines : source.window_texts;
   source.window_texts = texts.with(index, line);
-  if (source.prompt === reading.prompt) source.prompt = reading.bare || source.prompt;
+  if (quotes) source.prompt = reading.bare;
 }
 
 export function newSource(sources) {

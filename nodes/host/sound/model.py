@@ -209,8 +209,11 @@ def hosted(checkpoint: Checkpoint, path: Path, disable_dynamic: bool = False) ->
     kind = patchers.ModelPatcher if disable_dynamic else patchers.CoreModelPatcher
     patcher = kind(model, load_device=device, offload_device=management.unet_offload_device())
     model.to(patcher.offload_device)
-    # Dynamic VRAM assigns the weights as they are, and they are stored in float16.
-    weights = {f"dit.{name}": weight.to(dtype) for name, weight in checkpoint.weights.items()}
+    # Dynamic VRAM assigns the weights as they are, in float16. Routers always work in float32.
+    weights = {
+        f"dit.{name}": weight.to(torch.float32 if ".router." in name else dtype)
+        for name, weight in checkpoint.weights.items()
+    }
     model.load_model_weights(weights, assign=patcher.is_dynamic())
     patcher.cached_patcher_init = (_reloaded, (str(path),))
     return patcher

@@ -133,7 +133,7 @@ class LeftOnTheWrongDevice:
     FUNCTION, OUTPUT_NODE, RETURN_TYPES = "run", True, ()
 
     @classmethod
-    def INPUT_TYPES(cls):  # noqa: N802
+    def INPUT_TYPES(cls):
         return {}
 
     def run(self):

@@ -1,39 +1,15 @@
-// The only module that knows ComfyUI's frontend.
+// ComfyUI's nodes, as a panel sees its own and the others.
 
-import { api } from "../../scripts/api.js";
-import { app } from "../../scripts/app.js";
-import { element } from "./dom.js";
-import { keep, kept } from "./results.js";
-import { TextView } from "./text.js";
+import { app } from "../../../scripts/app.js";
+import { kept } from "../results.js";
+import { TextView } from "../text.js";
+import { previewAddress } from "./server.js";
 
-const NOTICES = "$$node-text-preview"; // the widget in which the frontend shows a node's notices
-const NOTICE_HEIGHT = 40;
-
-const hosts = new Set();
+export const hosts = new Set();
 const remembered = new Map();
 let panelsMade = 0;
 
-/** One of the server's views of a text. */
-export async function ask(view, text, context = {}) {
-  const address = `/stemweave/${view}?${new URLSearchParams(context)}`;
-  const response = await api.fetchApi(address, { method: "POST", body: text });
-  if (!response.ok) throw new Error(`The server answered ${response.status}.`);
-  return response.json();
-}
-
-/** Puts a file in the input folder, and gives its name there. */
-export async function upload(file) {
-  const body = new FormData();
-  body.append("image", file);
-  const response = await api.fetchApi("/upload/image", { method: "POST", body });
-  if (!response.ok) throw new Error(`The server refused ${file.name} (${response.status}).`);
-  return (await response.json()).name;
-}
-
-export const previewAddress = (subfolder, filename) =>
-  api.apiURL(`/view?${new URLSearchParams({ type: "temp", subfolder, filename })}`);
-
-const widgetOf = (node, name) => node.widgets?.find((widget) => widget.name === name);
+export const widgetOf = (node, name) => node.widgets?.find((widget) => widget.name === name);
 const withInner = (node) => [node, ...(node.subgraph?.nodes ?? []).flatMap(withInner)];
 
 /** Another node, as a panel may read and change it. */
@@ -72,7 +48,7 @@ class Neighbour {
 }
 
 /** A node as its panel sees it: one text input, which is all of the state, and its last result. */
-class Host extends EventTarget {
+export class Host extends EventTarget {
   #node;
   #widget;
   #spare;
@@ -214,74 +190,11 @@ class Host extends EventTarget {
   }
 }
 
-function after(target, name, listener) {
+export function after(target, name, listener) {
   const earlier = target[name];
   target[name] = function (...values) {
     const result = earlier?.apply(this, values);
     listener(...values);
     return result;
   };
-}
-
-/** The frontend gives a result to whichever open node has that id, even in another workflow. */
-async function deliver({ prompt_id: job, node, output }) {
-  const [result] = output?.stemweave ?? [];
-  if (!result) return;
-  const { workflow_id: workflow } = await (await api.fetchApi(`/jobs/${job}`)).json();
-  const key = `${workflow}:${String(node).split(":").at(-1)}`;
-  keep(key, result);
-  for (const host of hosts) if (host.key === key) host.showResult(result);
-}
-
-function noticesOf(id) {
-  const node = app.graph.getNodeById(id);
-  return node?.type.startsWith("Stemweave") ? [node, widgetOf(node, NOTICES)] : [];
-}
-
-/** A node that runs again starts with no notices. */
-function clearNotices(id) {
-  const [, widget] = noticesOf(id);
-  if (widget) widget.value = "";
-}
-
-/** The frontend leaves room for one. */
-function fitNotices({ nodeId, text }) {
-  const [node, widget] = noticesOf(nodeId);
-  if (!widget) return;
-  widget.options.getMinHeight = () => NOTICE_HEIGHT * Math.min(text.split("\n").length, 4) + 16;
-  node.setSize([node.size[0], Math.max(node.size[1], node.computeSize()[1])]);
-}
-
-/** The frontend expects a node that lists `audio` to have a player of this name. */
-function addAudioPlayer(node) {
-  const player = element("audio", { controls: true, className: "comfy-audio" });
-  const options = { serialize: false, getMinHeight: () => 50, getMaxHeight: () => 50 };
-  node.addDOMWidget("audioUI", "stemweave-audio", player, options).serialize = false;
-  after(node, "onExecuted", ({ audio }) => {
-    player.src = api.apiURL(`/view?${new URLSearchParams(audio?.[0])}`);
-  });
-}
-
-/**
- * `panels` gives, by node id, a Panel class, the input that it edits and its least height.
- * While it is empty, a `spare` text input shows only with the edited one.
- */
-export function register(panels, savesAudio) {
-  app.registerExtension({
-    name: "stemweave.panels",
-    nodeCreated(node) {
-      if (Object.hasOwn(panels, node.comfyClass ?? "")) new Host(node, panels[node.comfyClass]);
-      if (savesAudio.includes(node.comfyClass)) addAudioPlayer(node);
-    },
-    setup() {
-      const on = (type, listener) => api.addEventListener(type, ({ detail }) => listener(detail));
-      on("executed", deliver);
-      on("executing", clearNotices);
-      on("progress_text", (detail) => setTimeout(() => fitNotices(detail)));
-      on(
-        "graphChanged",
-        () => hosts.forEach((host) => host.dispatchEvent(new Event("surroundings"))),
-      );
-    },
-  });
 }
