@@ -168,8 +168,8 @@ class Environment:
 
 
 def demo(environment: Environment, arguments: list[str]) -> int:
-    """Render a scene's sound with the starter model, in a real ComfyUI, on the CPU."""
-    return environment.run(["stemweave", "render", "--model=starter", "--out=demo", *arguments])
+    """Render a video and a sound scene with the starters, or your scene's sound, on the CPU."""
+    return environment.run([*MODULE, "stemweave.cli.demo", *arguments])
 
 
 def test(environment: Environment, arguments: list[str]) -> int:

@@ -3,7 +3,7 @@
 from comfy_api.latest import io
 
 from ..core.miniature.checkpoint import load_codecs
-from ..starter import VIDEO_WEIGHTS, require_video_weights
+from ..starter import VIDEO_WEIGHTS
 from .host import folders, miniature
 from .sockets import schema
 
@@ -39,7 +39,6 @@ class VideoStarterLoader(io.ComfyNode):
 
     @classmethod
     def execute(cls, weights: str = FLOAT) -> io.NodeOutput:
-        require_video_weights(VIDEO_WEIGHTS)
         picture, sound = load_codecs(VIDEO_WEIGHTS)
         return io.NodeOutput(
             miniature.load_transformer(str(VIDEO_WEIGHTS), {"int8": weights == INT8}),

@@ -3,7 +3,6 @@
 from collections.abc import Collection
 from pathlib import Path
 
-from ..core.errors import StemweaveError
 from ..core.files import identity
 
 NAME, VIDEO_NAME = "starter", "video-starter"
@@ -15,11 +14,3 @@ def shipped_identities(names: Collection[str]) -> list[tuple[str, str]]:
     """Of the starters that a workflow loads, given the names of its nodes and its texts."""
     files = {NAME: WEIGHTS, "StemweaveVideoStarterLoader": VIDEO_WEIGHTS}
     return [(name, identity(file)) for name, file in files.items() if name in names]
-
-
-def require_video_weights(file: Path = VIDEO_WEIGHTS) -> None:
-    if not file.is_file():
-        raise StemweaveError(
-            "The video starter's weights do not ship yet. docs/video-starter.md says how to "
-            "train them."
-        )

@@ -11,10 +11,6 @@ ROOT = Path(__file__).resolve().parents[1]
 HOST = Path(os.environ["COMFYUI_DIR"])
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs signals or resource limits")
-needs_video_weights = pytest.mark.skipif(
-    not (ROOT / "starter/video_starter.safetensors").is_file(),
-    reason="the video starter's weights do not ship yet: see docs/video-starter.md",
-)
 
 
 def import_host(base):

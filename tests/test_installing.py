@@ -42,7 +42,7 @@ scene = parse_scene("seconds: 1\\nsources: [{name: a, prompt: a}]")
 stems = replace(stems_of(scene, a=tone()), frames=torch.rand(25, 32, 32, 3))
 folder = save(mixed(stems)[0]).parent
 print(pitch(read_audio(folder / "mix.wav", 48_000)[0]))
-print(read_footage((folder / "video.mp4").read_bytes())[0].frames)
+print(read_footage((folder / "video.mp4").read_bytes()).clip.frames)
 
 from stemweave.nodes.sound import CPEMoEDiTLoader
 print(CPEMoEDiTLoader.execute("starter")[2].decode(torch.zeros(1, 64, 2)).numel())
@@ -79,6 +79,9 @@ def test_the_registrys_archive_runs_in_custom_nodes_under_any_name(tmp_path, mon
     assert all(stem.any() for stem in read_render(manifest)[1].values())
 
 
+BELL = {"name": "bell", "prompt": "a bell rings", "windows": "0.2-0.8"}
+
+
 @pytest.mark.slow
 def test_the_package_renders_from_outside_the_checkout(tmp_path):
     source, installed = copy_of_the_pack(tmp_path / "source"), tmp_path / "installed"
@@ -87,12 +90,13 @@ def test_the_package_renders_from_outside_the_checkout(tmp_path):
     shutil.rmtree(source)
     variables = without_this_checkout() | {"STEMWEAVE_CACHE": str(tmp_path / "cache")}
     variables["PYTHONPATH"] += os.pathsep + str(installed)
-    (tmp_path / "yard.json").write_text(json.dumps(small_scene().resolved()))
+    (tmp_path / "yard.json").write_text(json.dumps(small_scene(sources=[BELL]).resolved()))
     command = [shutil.which("stemweave", path=installed / "bin"), "render", "yard.json"]
     command += ["--model", "starter", "--comfyui", HOST, "--out", "out"]
     result = subprocess.run(command, cwd=tmp_path, env=variables, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
-    assert list(read_render(tmp_path / "out/yard/manifest.json")[1]) == ["dog", "bell", "rain"]
+    assert list(read_render(tmp_path / "out/yard/manifest.json")[1]) == ["bell"]
+    assert (installed / "stemweave/starter/video_starter.safetensors").is_file()
     assert (installed / "stemweave/web/timeline/editor.js").is_file()
 
 

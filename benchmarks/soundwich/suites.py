@@ -11,7 +11,6 @@ from ...cli.workflows import Graph, shipped
 from ...core.documents import parse_document, read_text
 from ...core.scene.reading import scene_from_data
 from ...core.scene.scene import Scene
-from ...starter import require_video_weights
 from . import graphs, measures
 from .graphs import MECHANISMS, METHOD_ROWS
 from .lanterns import LanternScene, lantern_scene, with_first_moved
@@ -51,9 +50,6 @@ class VideoStarter:
     rows = (*METHOD_ROWS, "int8", "recording", "still", "foley", "foley_unrouted", *edits)
     scenes = 100
     needs_server = False
-
-    def __init__(self) -> None:
-        require_video_weights()
 
     def trial(self, row: str, number: int, take: str) -> Trial:
         world = lantern_scene(number)

@@ -18,7 +18,7 @@ FORMAT = Format(
     1,
     "video starter",
     "`stemweave.starter.video`",
-    "Train it again.",
+    "Install the pack again.",
 )
 TRANSFORMER = "model.diffusion_model."
 

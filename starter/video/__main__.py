@@ -11,7 +11,8 @@ import torch
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="for the model and the training states")
-    parser.add_argument("--steps", type=int, default=6000, help="of the transformer")
+    parser.add_argument("--steps", type=int, default=7000, help="of the transformer")
+    parser.add_argument("--chorus-steps", type=int, default=700, help="that finish it")
     parser.add_argument("--decoder-steps", type=int, default=2000)
     parser.add_argument("--tokens", type=int, default=2600, help="in a batch")
     options = parser.parse_args()

@@ -20,7 +20,7 @@ from ...core.scene.clip import FRAMES_PER_LATENT, Clip
 from .captions import caption
 from .painting import paint
 from .soundtrack import SoundBank, glow, mixed
-from .world import Shot, random_shot
+from .world import Scoring, Shot, ensemble, random_shot
 
 _FULL_SIZE = 0.42  # of the batches; the others are of Stem Formation's half size
 _SOUND_ONLY = 0.05
@@ -43,9 +43,9 @@ class Script:
 
 
 class Scripts(Dataset[Script]):
-    def __init__(self, name: str, tokens: int) -> None:
+    def __init__(self, name: str, tokens: int, scoring: Scoring = ensemble) -> None:
         """A batch has about `tokens` video and audio tokens. `name` seeds the whole series."""
-        self._name, self._tokens = name, tokens
+        self._name, self._tokens, self._scoring = name, tokens, scoring
 
     def __getitem__(self, step: int) -> Script:
         rng = random.Random(f"{self._name} {step}")
@@ -53,7 +53,7 @@ class Scripts(Dataset[Script]):
         has_picture = rng.random() >= _SOUND_ONLY
         frames, rows, columns = clip.latent_shape
         count = max(self._tokens // (frames * rows * columns + clip.audio_tokens), 1)
-        shots = [random_shot(rng, clip.seconds) for _ in range(count)]
+        shots = [random_shot(rng, clip.seconds, self._scoring) for _ in range(count)]
         prompts = [parse(caption(rng, shot, has_picture)).clauses[:TOKENS] for shot in shots]
         context = torch.stack([encode_clauses(clauses) for clauses in prompts])
         gives_first_frame = rng.random() < _FIRST_FRAME

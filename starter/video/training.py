@@ -1,7 +1,6 @@
 """Fit the sound codec, then train the picture decoder and the transformer. Each can be resumed."""
 
 import os
-from collections.abc import Callable
 from pathlib import Path
 
 import comfy.model_management
@@ -19,6 +18,7 @@ from .batches import Script, Scripts
 from .objectives import FlowMatching, Reconstruction
 from .soundtrack import SoundBank, mixed
 from .transformer import CONFIG, new_transformer
+from .world import chorus
 
 _VARIANTS = 64  # waveforms of each kind of sound
 _FITTING_BATCHES, _FITTING_TOKENS = 60, 2000
@@ -26,7 +26,7 @@ _SAVE_EVERY = 500
 _MOST_WORKERS = 6
 
 
-def train(folder: Path, steps: int, decoder_steps: int, tokens: int) -> Path:
+def train(folder: Path, steps: int, chorus_steps: int, decoder_steps: int, tokens: int) -> Path:
     """Gives the file that the loader reads. `tokens` is the size of a batch."""
     comfy.model_management.in_training = True  # the host's fused kernels have no gradients
     torch.set_float32_matmul_precision("high")
@@ -47,12 +47,17 @@ def train(folder: Path, steps: int, decoder_steps: int, tokens: int) -> Path:
     settings = OptimizerSettings(steps=steps, optimizer="muon", learning_rate=3e-3, ema_decay=0.995)
     objective = FlowMatching(bank, SoundCodec(sound.mel.to(device)))
     trainer = Trainer(net, objective, settings, accelerator)
+    _run(trainer, Scripts("transformer", tokens), steps, folder / "transformer.state")
 
-    def save() -> None:
-        save_miniature(file, CONFIG, trainer.average, picture, sound)
-
-    _run(trainer, Scripts("transformer", tokens), steps, folder / "transformer.state", save)
-    save()  # also when no step was left, and only the decoder is new
+    # The last steps go on from those weights and that momentum, under a schedule of their own.
+    settings = OptimizerSettings(
+        steps=chorus_steps, optimizer="muon", learning_rate=1.2e-3, ema_decay=0.97, ema_after=0
+    )
+    trainer = Trainer(net, objective, settings, accelerator)
+    trainer.load(folder / "transformer.state")
+    trainer.history.clear()
+    _run(trainer, Scripts("chorus", tokens, chorus), chorus_steps, folder / "chorus.state")
+    save_miniature(file, CONFIG, trainer.average, picture, sound)
     return file
 
 
@@ -62,13 +67,7 @@ def _fitted_sound_codec(bank: SoundBank) -> SoundCodec:
     return SoundCodec.fit(wave for each in scripts for wave in mixed(each.shots, each.tracks(bank)))
 
 
-def _run(
-    trainer: Trainer[Script],
-    scripts: Scripts,
-    steps: int,
-    state: Path,
-    on_save: Callable[[], None] = lambda: None,
-) -> None:
+def _run(trainer: Trainer[Script], scripts: Scripts, steps: int, state: Path) -> None:
     if state.exists():
         trainer.load(state)
     workers = min((os.cpu_count() or 1) // 3, _MOST_WORKERS)
@@ -79,4 +78,3 @@ def _run(
         bar.set_postfix(loss=f"{trainer.history[-1][0]:.3f}", refresh=False)
         if trainer.steps % _SAVE_EVERY == 0 or trainer.steps == steps:
             trainer.save(state, {})
-            on_save()

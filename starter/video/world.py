@@ -1,10 +1,13 @@
 """What happens in a shot: lanterns drift at night, and each glows when it sounds."""
 
 import random
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from ...core.miniature.limits import MAX_LANTERNS
 from ...core.miniature.vocabulary import COLOURS, SOUNDS
+
+Windows = tuple[tuple[float, float], ...]  # in seconds
 
 AMBIENCE = "rain"  # the usual offscreen sound
 MAX_SOUNDS = MAX_LANTERNS + 1
@@ -15,9 +18,9 @@ COLUMNS = {"left": (0.1, 0.3), "middle": (0.43, 0.57), "right": (0.7, 0.9)}
 ROWS = {"top": (0.27, 0.4), "bottom": (0.6, 0.73)}
 
 APART = 0.22  # of the width
-# The share of shots whose lanterns make one sound together. A model this small barely learns whose
-# sound it hears, so it must be a good guess that a lantern glows when there is sound.
-_CHORUS = 0.7
+# A model this small barely learns whose sound it hears, so it must be a good guess that a lantern
+# glows when there is sound. These are the shares that sound together, in each phase of training.
+_ENSEMBLE, _CHORUS = 0.9, 0.7
 # The gain of a steady offscreen sound. Guidance away from a loud one would silence the others.
 _BACKGROUND = 0.12
 _DRIFT = (0.02, 0.025)  # the fastest, in widths and in heights a second
@@ -26,7 +29,7 @@ _DRIFT = (0.02, 0.025)  # the fastest, in widths and in heights a second
 @dataclass(frozen=True)
 class Sound:
     kind: str
-    windows: tuple[tuple[float, float], ...]  # in seconds
+    windows: Windows
     manner: str = ""  # a key of LEVELS
     variant: int = 0  # which of the kind's synthesised waveforms
     gain: float = 1.0
@@ -68,35 +71,66 @@ def _band(position: float, bands: dict[str, tuple[float, float]]) -> str:
     return next((name for name, (low, high) in bands.items() if low <= position <= high), "")
 
 
-def random_shot(rng: random.Random, seconds: float) -> Shot:
+@dataclass(frozen=True)
+class Manner:
+    """What all the sounds of a shot share."""
+
+    rng: random.Random
+    seconds: float
+    level: str  # a key of LEVELS
+    all_steady: bool
+
+    def sound(self, kind: str, steadiness: float = 0.03, windows: Windows = ()) -> Sound:
+        rng = self.rng
+        steady = self.all_steady or rng.random() < steadiness
+        windows = THROUGHOUT if steady else windows or _random_windows(rng, self.seconds)
+        return Sound(kind, windows, self.level, rng.getrandbits(16), rng.uniform(0.8, 1.2))
+
+
+Scoring = Callable[[Manner, list[str]], list[Sound]]  # the lanterns' sounds, given a kind for each
+
+
+def ensemble(manner: Manner, kinds: list[str]) -> list[Sound]:
+    """Most keep a common time, each with its own sound. A clip then teaches several sounds."""
+    rng, common = manner.rng, _random_windows(manner.rng, manner.seconds)
+    if len(kinds) > 1 and rng.random() < 0.08:  # two of one sound are told apart only by time
+        kinds = [kinds[0], kinds[0], *kinds[2:]]
+    return [
+        manner.sound(kind, windows=common if rng.random() < _ENSEMBLE else ()) for kind in kinds
+    ]
+
+
+def chorus(manner: Manner, kinds: list[str]) -> list[Sound]:
+    """All make one sound together, or else each has its own time.
+
+    After ensembles alone, the scene lane would play every sound at once, and broadcast that.
+    """
+    sounds = [manner.sound(kind) for kind in kinds]
+    if sounds and manner.rng.random() < _CHORUS:
+        return [replace(sounds[0], gain=sounds[0].gain / len(sounds))] * len(sounds)
+    return sounds
+
+
+def random_shot(rng: random.Random, seconds: float, scoring: Scoring = ensemble) -> Shot:
     count = rng.choices(range(MAX_LANTERNS + 1), [7, 35, 38, 20])[0]
     lanterns = random_lanterns(rng, count)
     is_black = count == 0 and rng.random() < 0.4
     if rng.random() < (0.6 if is_black else 0.04):
         return Shot(tuple(lanterns), is_black=is_black)
 
-    manner = rng.choices(list(LEVELS), [10, 75, 15])[0]
-    all_steady = rng.random() < 0.06
+    level = rng.choices(list(LEVELS), [10, 75, 15])[0]
+    manner = Manner(rng, seconds, level, all_steady=rng.random() < 0.06)
     kinds = rng.sample(SOUNDS, len(SOUNDS))
-
-    def sound(kind: str, steadiness: float) -> Sound:
-        steady = all_steady or rng.random() < steadiness
-        windows = THROUGHOUT if steady else _random_windows(rng, seconds)
-        return Sound(kind, windows, manner, rng.getrandbits(16), rng.uniform(0.8, 1.2))
-
-    sounds = [sound(kind, 0.03) for kind in kinds[:count]]
-    if count and rng.random() < _CHORUS:
-        sounds = [replace(sounds[0], gain=sounds[0].gain / count)] * count
     lanterns = [
-        lantern if rng.random() < 0.03 else replace(lantern, sound=own)
-        for lantern, own in zip(lanterns, sounds, strict=True)
+        lantern if rng.random() < 0.03 else replace(lantern, sound=sound)
+        for lantern, sound in zip(lanterns, scoring(manner, kinds[:count]), strict=True)
     ]
     if count and rng.random() < 0.82:
         return Shot(tuple(lanterns))
     unused = kinds[count:]
     (kind,) = rng.choices(unused, [8 if kind == AMBIENCE else 1 for kind in unused])
-    offscreen = sound(kind, 0.7 if kind == AMBIENCE else 0.25)
-    if offscreen.is_steady and manner != "loud":
+    offscreen = manner.sound(kind, 0.7 if kind == AMBIENCE else 0.25)
+    if offscreen.is_steady and level != "loud":
         offscreen = replace(offscreen, gain=_BACKGROUND * offscreen.gain)
     return Shot(tuple(lanterns), offscreen, is_black)
 
@@ -121,7 +155,7 @@ def random_lanterns(rng: random.Random, count: int) -> list[Lantern]:
     ]
 
 
-def _random_windows(rng: random.Random, seconds: float) -> tuple[tuple[float, float], ...]:
+def _random_windows(rng: random.Random, seconds: float) -> Windows:
     def window() -> tuple[float, float]:
         length = min(rng.uniform(0.4, rng.choice([1.2, 1.2, 2.6])), 0.8 * seconds)
         start = rng.uniform(-0.25, seconds - length + 0.25)

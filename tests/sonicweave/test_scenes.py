@@ -151,6 +151,8 @@ def test_the_demo_renders_stems_that_sound_in_their_windows(tmp_path):
     assert result.returncode == 0, result.stderr
     files = [Path(line) for line in result.stdout.splitlines()]
     assert all(file.is_file() for file in files)
+    video, stems, _ = read_render(files[0])
+    assert (video["video"], len(stems), len(files)) == ("video.mp4", 3, 2)
     manifest, stems, mix = read_render(files[-1])
     assert list(stems) == ["woman", "bell", "man", "rain", "piano"]
     assert np.array_equal(sum(stems.values()), mix)

@@ -17,7 +17,6 @@ from stemweave.core.errors import StemweaveError
 from stemweave.core.miniature import sound_codec
 from stemweave.core.scene.reading import parse_scene
 from stemweave.core.stems.channels import to_stereo
-from stemweave.tests.host import needs_video_weights
 from stemweave.tests.rehearsal import stand_ins
 from stemweave.tests.rehearsal.stage import for_stand_ins, shrunk, stand_in_server
 
@@ -29,7 +28,6 @@ def real(world, order):
     return SimpleNamespace(frames=world.frames(), stems=stems)
 
 
-@needs_video_weights  # the classifier hears through its codec
 def test_the_world_itself_scores_full_marks_and_swapped_stems_none():
     worlds = [world for world in map(lantern_scene, range(12)) if len(world.shot.lanterns) == 2]
     for world in worlds:

@@ -28,18 +28,17 @@ from stemweave.nodes.host import miniature
 from stemweave.nodes.host.values import pair
 from stemweave.nodes.host.weights import identify
 from stemweave.nodes.video_starter import INT8, VideoStarterLoader
-from stemweave.starter import VIDEO_WEIGHTS, require_video_weights
+from stemweave.starter import VIDEO_WEIGHTS
 from stemweave.starter.video.painting import paint
 from stemweave.starter.video.soundtrack import SoundBank
 from stemweave.starter.video.transformer import training_options
 from stemweave.starter.video.world import Shot, Sound
 from stemweave.tests.graph import GivenNoise, distance, empty_latent, guider_of, sample
-from stemweave.tests.host import needs_video_weights
 
 
 def train(folder, steps):
     command = [sys.executable, "-P", "-m", "stemweave.starter.video", folder]
-    command += [f"--steps={steps}", "--decoder-steps=2", "--tokens=600"]
+    command += [f"--steps={steps}", "--chorus-steps=1", "--decoder-steps=2", "--tokens=600"]
     result = subprocess.run(command, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
     return Path(result.stdout.splitlines()[-1])
@@ -56,11 +55,6 @@ def file(tmp_path_factory):
 @pytest.fixture(scope="module")
 def loaded(file):
     return VideoStarterLoader.execute().args
-
-
-def test_missing_weights_are_explained(tmp_path):
-    with pytest.raises(StemweaveError, match="how to train them"):
-        require_video_weights(tmp_path / "video_starter.safetensors")
 
 
 def test_the_file_is_small_and_the_stock_loader_reads_it_as_ltx(file):
@@ -93,7 +87,6 @@ def test_the_stock_text_node_refuses_an_unknown_word(loaded):
         encode(loaded[1], "a red giraffe")
 
 
-@needs_video_weights
 def test_the_picture_comes_back_through_its_codec_and_its_upscaler():
     codec = load_codecs(VIDEO_WEIGHTS)[0]
     vae, upscaler = miniature.PictureVAE(codec), miniature.upscaler(codec)
@@ -144,6 +137,7 @@ def test_it_is_trained_through_the_arithmetic_that_samples_it(loaded):
 def test_training_resumes_to_the_bit(file, tmp_path):
     # The first step's learning rate is the same in runs of both lengths.
     stopped = {name: weight.clone() for name, weight in load_file(train(tmp_path, 1)).items()}
+    (tmp_path / "chorus.state").unlink()  # a run that was stopped would not have reached it
     resumed, whole = load_file(train(tmp_path, 3)), load_file(file)
     assert all(torch.equal(resumed[name], whole[name]) for name in whole)
     assert not all(torch.equal(resumed[name], stopped[name]) for name in whole)

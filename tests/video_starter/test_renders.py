@@ -17,11 +17,8 @@ from stemweave.core.errors import StemweaveError
 from stemweave.core.scene.reading import parse_scene
 from stemweave.core.soundwich.takes import load_take
 from stemweave.starter.video.world import Lantern, Shot, Sound
-from stemweave.tests.host import needs_video_weights
 from stemweave.tests.media import read_video
 from stemweave.tests.rehearsal.stage import stand_in_server
-
-pytestmark = needs_video_weights
 
 SCENE = parse_scene("""
 seconds: 3

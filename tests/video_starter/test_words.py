@@ -10,7 +10,7 @@ from stemweave.core.miniature.vocabulary import parse
 from stemweave.core.scene.reading import scene_from_data
 from stemweave.core.scene.recipes import PRESETS, QUIET_FORMATION, derived_recipe
 from stemweave.starter.video.captions import caption
-from stemweave.starter.video.world import random_shot
+from stemweave.starter.video.world import chorus, ensemble, random_shot
 
 PICTURE = {"prompt": "a red lantern", "width": 256, "height": 128}
 BELL = {"name": "it", "prompt": "a bell"}
@@ -42,7 +42,8 @@ def test_a_prompt_is_read_as_clauses(text, clauses):
 
 def test_every_word_of_the_training_captions_is_known():
     rng = random.Random(0)
-    assert {parse(caption(rng, random_shot(rng, 3))).unknown for _ in range(500)} == {()}
+    shots = [random_shot(rng, 3, scoring) for scoring in (ensemble, chorus) * 250]
+    assert {parse(caption(rng, shot)).unknown for shot in shots} == {()}
 
 
 @pytest.mark.parametrize(
