@@ -41,6 +41,12 @@ def numbered(name: str) -> Iterator[str]:
     yield from (f"{name}_{number}" for number in count(2))
 
 
+def free_path(folder: Path, name: str, suffix: str) -> Path:
+    """For a file called after `name`, where there is none yet."""
+    paths = (folder / f"{each}{suffix}" for each in numbered(portable_name(name)))
+    return next(path for path in paths if not path.exists())
+
+
 def new_folder(parent: Path, name: str) -> Path:
     """Create a folder called after `name` that did not exist before."""
     parent.mkdir(parents=True, exist_ok=True)

@@ -6,7 +6,7 @@ from comfy_api.latest import io
 from torch import Tensor
 
 from ..core.errors import StemweaveError
-from ..core.files import numbered, portable_name
+from ..core.files import free_path
 from ..core.scene.method import Capture
 from ..core.soundwich import carrier_files
 from ..core.soundwich.carriers import Carriers
@@ -100,9 +100,7 @@ class SaveCarriers(SaveNode):
 
     @classmethod
     def execute(cls, carriers: Carriers, name: str) -> io.NodeOutput:
-        folder = folders.output(folders.CARRIERS)
-        paths = (folder / f"{each}.safetensors" for each in numbered(portable_name(name)))
-        path = next(path for path in paths if not path.exists())
+        path = free_path(folders.output(folders.CARRIERS), name, ".safetensors")
         carrier_files.save_carriers(carriers, path)
         return io.NodeOutput(ui=notices([f"Saved {path.name}"]))
 

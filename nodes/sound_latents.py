@@ -9,7 +9,7 @@ from torch import Tensor
 
 from ..core.documents import Record, validate
 from ..core.errors import StemweaveError
-from ..core.files import numbered, portable_name, replacing
+from ..core.files import free_path, replacing
 from ..core.scene.values import Windows
 from ..core.sonicweave.inpainting import Excerpt
 from ..core.stems.audio import write_as_it_is
@@ -168,8 +168,7 @@ class SaveSound(SaveNode):
     def execute(cls, audio: Audio, name: str) -> io.NodeOutput:
         folder, saved = folders.output("stemweave"), []
         for waveform in waveforms(audio):
-            paths = (folder / f"{each}.wav" for each in numbered(portable_name(name)))
-            path = next(path for path in paths if not path.exists())
+            path = free_path(folder, name, ".wav")
             with replacing(path) as temporary:
                 write_as_it_is(temporary, waveform.float().cpu(), audio["sample_rate"])
             saved.append(ui.SavedResult(path.name, folder.name, io.FolderType.output))

@@ -70,14 +70,10 @@ def _unknown(caption: Caption, known: Vocabulary, spoken: bool) -> str:
     return ", ".join(dict.fromkeys(token.typed for token in typed if token.key not in known))
 
 
-def check_line(caption: Caption, known: Vocabulary) -> None:
-    """Without one of its words, a line may say the opposite."""
-    if unknown := _unknown(caption, known, spoken=True):
-        raise StemweaveError(f"this model cannot say: {unknown}. Change the line.")
-
-
 def check_caption(caption: Caption, known: Vocabulary) -> None:
-    check_line(caption, known)
+    # Without one of its words, a line may say the opposite.
+    if unsaid := _unknown(caption, known, spoken=True):
+        raise StemweaveError(f"this model cannot say: {unsaid}. Change the line.")
     understood = {token.key for token in tokens(caption, known) if token.typed} & known
     unknown = _unknown(caption, known, spoken=False)
     if unknown and understood <= MANNER.stems | PEOPLE.stems:
